@@ -1,0 +1,50 @@
+// Package names holds the annotation keys, label keys and object names that
+// more than one part of Decant must agree on.
+package names
+
+const cdi = "cdi.kubevirt.io/"
+
+// Annotations of the CDI API that users and KubeVirt set.
+const (
+	BindImmediately       = cdi + "storage.bind.immediate.requested"
+	UsePopulator          = cdi + "storage.usePopulator"
+	RetainWorker          = cdi + "storage.pod.retainAfterCompletion"
+	AllowClaimAdoption    = cdi + "allowClaimAdoption"
+	PopulatedFor          = cdi + "storage.populatedFor"
+	PrePopulated          = cdi + "storage.prePopulated"
+	CheckStaticVolume     = cdi + "storage.checkStaticVolume"
+	DeleteAfterCompletion = cdi + "storage.deleteAfterCompletion"
+	CloneType             = cdi + "cloneType"
+	CloneToken            = cdi + "clone-token"
+	UploadTarget          = cdi + "storage.upload.target"
+	ContentType           = cdi + "storage.contentType"
+	ImportEndpoint        = cdi + "storage.import.endpoint"
+	ImportSource          = cdi + "storage.import.source"
+	ImportSecret          = cdi + "storage.import.secretName"
+	ImportCertConfigMap   = cdi + "storage.import.certConfigMap"
+	MinimumClaimSize      = cdi + "minimumSupportedPvcSize"
+)
+
+// Annotations of the CDI API that Decant writes for clients.
+const (
+	Grant                  = cdi + "storage.clone.token"
+	CreatedForDataVolume   = cdi + "createdForDataVolume"
+	PodPhase               = cdi + "storage.pod.phase"
+	PodReady               = cdi + "storage.pod.ready"
+	ImportPodName          = cdi + "storage.import.importPodName"
+	StagingClaim           = cdi + "storage.populator.pvcPrime"
+	Progress               = cdi + "storage.populator.progress"
+	PreallocationRequested = cdi + "storage.preallocation.requested"
+	Preallocated           = cdi + "storage.preallocation"
+	ClonePhase             = cdi + "clonePhase"
+	CloneFallbackReason    = cdi + "cloneFallbackReason"
+	CloneError             = cdi + "cloneError"
+	CloneOf                = "k8s.io/CloneOf"
+	ObjectTransferName     = cdi + "objectTransferName"
+)
+
+// ApplyStorageProfile is the label that asks for a claim to be completed at admission.
+const ApplyStorageProfile = cdi + "applyStorageProfile"
+
+// SelectedNode is where the scheduler notes the node of a late-binding claim's consumer.
+const SelectedNode = "volume.kubernetes.io/selected-node"

@@ -1,0 +1,61 @@
+package names
+
+import (
+	"strings"
+
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+// Prefix starts the keys that are Decant's own.
+const Prefix = "decant.io/"
+
+// Annotations that users set.
+const (
+	// Member picks one disk from a tar, zip or OVA that holds several.
+	Member = Prefix + "disk"
+)
+
+// Annotations that Decant writes on a claim that it has filled.
+const (
+	ImageFormat   = Prefix + "image-format"
+	VirtualSize   = Prefix + "virtual-size"
+	BytesReceived = Prefix + "bytes-received"
+	// UploadID identifies the resumable upload that filled the claim.
+	UploadID = Prefix + "upload-id"
+)
+
+// Marks on the pods, claims and snapshots that Decant makes in order to fill a claim.
+const (
+	// HelperFor is a label that holds the UID of the user's claim.
+	HelperFor = Prefix + "helper-for"
+	// HelperOf is an annotation that holds that claim's namespace/name.
+	HelperOf = Prefix + "helper-of"
+	// WorkerKind is a label that holds a pod's worker.Kind.
+	WorkerKind = Prefix + "worker"
+)
+
+// AppLabels returns the app.kubernetes.io labels of an object that Decant makes.
+func AppLabels() map[string]string {
+	return map[string]string{
+		"app.kubernetes.io/name":       "decant",
+		"app.kubernetes.io/component":  "storage",
+		"app.kubernetes.io/managed-by": "decant",
+	}
+}
+
+// Helper names an object that serves the claim with the given UID. The UID
+// keeps it short, and apart from every name that a user could have chosen.
+func Helper(purpose, claimUID string) string {
+	return "decant-" + purpose + "-" + claimUID
+}
+
+// IsHelper reports whether Helper could have given name for that UID.
+func IsHelper(name, claimUID string) bool {
+	return claimUID != "" && strings.HasPrefix(name, "decant-") && strings.HasSuffix(name, "-"+claimUID)
+}
+
+// WorkerPod names the one pod of a kind that works for a claim. Attempts share
+// the name, so that two of them never run at once.
+func WorkerPod(kind worker.Kind, claimUID string) string {
+	return Helper(string(kind), claimUID)
+}

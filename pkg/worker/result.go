@@ -1,0 +1,41 @@
+package worker
+
+import "github.com/decant-project/decant/internal/fault"
+
+// ResultFile is where a worker leaves its Result as JSON. The kubelet keeps
+// 4096 bytes of it. The worker exits with 0 exactly if there is no Failure.
+const ResultFile = "/dev/termination-log"
+
+// Result is the outcome of one attempt.
+type Result struct {
+	Failure *Failure `json:"failure,omitempty"`
+	// Format names the image's format and its wrappers, innermost first: "qcow2+xz".
+	Format string `json:"format,omitempty"`
+	// VirtualSize is the size of the disk in the source, before it was grown.
+	VirtualSize int64 `json:"virtualSize,omitempty"`
+	// Received is the length of the file or stream that filled the volume.
+	Received int64 `json:"received,omitempty"`
+	// Upload identifies the resumable upload that filled the volume, if one did.
+	Upload string `json:"upload,omitempty"`
+	// Labels are those that a containerDisk's environment asks for.
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
+// Failure is why an attempt did not fill the volume.
+type Failure struct {
+	Kind fault.Kind `json:"kind"`
+	// Message is for the user: it names the cause and what would mend it, and holds no secret.
+	Message string `json:"message"`
+}
+
+// Progress is what a running worker answers at ProgressPath.
+type Progress struct {
+	// Done counts the source's bytes so far.
+	Done int64 `json:"done"`
+	// Total is the source's length, or 0 while it is unknown.
+	Total int64 `json:"total,omitempty"`
+	// Spilled counts the bytes that wait for their tables.
+	Spilled int64 `json:"spilled,omitempty"`
+	// Note says why bytes are not moving, such as a retry or the last upload's error.
+	Note string `json:"note,omitempty"`
+}
