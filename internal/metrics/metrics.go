@@ -1,0 +1,89 @@
+// Package metrics holds Decant's own Prometheus series. Every label takes its
+// values from a fixed set, never from the name of a namespace, volume or user.
+package metrics
+
+import (
+	"errors"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/decant-project/decant/pkg/token"
+)
+
+// Registry holds every series whose name starts with "decant_".
+var Registry = prometheus.NewRegistry()
+
+var (
+	factory = promauto.With(Registry)
+
+	transferSeconds = factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "decant_transfer_duration_seconds",
+		Help:    "How long the attempts that filled a volume took.",
+		Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10800},
+	}, []string{"kind"})
+	transferBytes = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "decant_transfer_bytes_total",
+		Help: "Bytes received by the attempts that filled a volume.",
+	}, []string{"kind"})
+	transferFailures = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "decant_transfer_failures_total",
+		Help: "Attempts to fill a volume that failed.",
+	}, []string{"kind", "reason"})
+	tokensIssued = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "decant_tokens_issued_total",
+		Help: "Upload tokens, clone tokens and clone grants that were signed.",
+	}, []string{"purpose"})
+	tokensRefused = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "decant_tokens_refused_total",
+		Help: "Tokens that were presented and refused.",
+	}, []string{"purpose", "reason"})
+	keyRepairs = factory.NewCounter(prometheus.CounterOpts{
+		Name: "decant_key_repairs_total",
+		Help: "Times that the Secret of keys was found deleted or corrupt, and repaired.",
+	})
+)
+
+// TransferDone records an attempt that filled a volume. Kind is a worker.Kind or a clone strategy.
+func TransferDone(kind string, seconds float64, bytes int64) {
+	transferSeconds.WithLabelValues(kind).Observe(max(seconds, 0))
+	transferBytes.WithLabelValues(kind).Add(float64(max(bytes, 0)))
+}
+
+// TransferFailed records an attempt that failed. Reason is a constant, such as a fault.Kind.
+func TransferFailed(kind, reason string) {
+	transferFailures.WithLabelValues(kind, reason).Inc()
+}
+
+// Purpose is a kind of token.
+type Purpose string
+
+// The kinds of token.
+const (
+	UploadToken Purpose = "upload"
+	CloneToken  Purpose = "clone"
+	CloneGrant  Purpose = "grant"
+)
+
+// TokenIssued records that a token was signed.
+func TokenIssued(purpose Purpose) {
+	tokensIssued.WithLabelValues(string(purpose)).Inc()
+}
+
+// TokenRefused records why a token was refused. An error that is not one of
+// package token's means a genuine token for some other volume or namespace.
+func TokenRefused(purpose Purpose, err error) {
+	reason := "mismatch"
+	switch {
+	case errors.Is(err, token.ErrInvalid):
+		reason = "invalid"
+	case errors.Is(err, token.ErrExpired):
+		reason = "expired"
+	case errors.Is(err, token.ErrWrongPurpose):
+		reason = "wrong_purpose"
+	}
+	tokensRefused.WithLabelValues(string(purpose), reason).Inc()
+}
+
+// KeysRepaired records that the Secret of keys was repaired.
+func KeysRepaired() { keyRepairs.Inc() }
