@@ -1,0 +1,138 @@
+// Package format is the seam between the engine, which moves bytes, and the
+// packages that each understand one image format or one wrapper.
+//
+// An error that a package finds in the data is a fault.Corrupt or a
+// fault.Unsupported. An error that it gets from a reader or a File is passed
+// on, wrapped with %w at most. The engine reports a failure of the source or
+// the target as itself, whatever a decoder made of it.
+package format
+
+import (
+	"context"
+	"io"
+)
+
+const (
+	// HeadSize is how much of a file's start is shown to Match. A shorter file is shown whole.
+	HeadSize = 64 << 10
+	// TailSize is the most that File.Tail returns.
+	TailSize = 4 << 10
+	// MaxPacked is the most that a packed Extent may measure, in the file or on the disk.
+	MaxPacked = 4 << 20
+)
+
+// Format is a way to lay a disk out in a file.
+type Format struct {
+	Name string
+	// Match recognises the format. It must never claim an ordinary raw disk.
+	Match func(head []byte) bool
+	// Map reads the file's metadata and tells f where the disk's data lies.
+	// Whatever it does not place reads as zeros.
+	Map func(f File) error
+}
+
+// File is an image on its one pass through the engine. It serves one goroutine.
+//
+// The engine reads the file in order, as far as Read and Tail make it, and
+// writes placed extents as it passes them. Bytes that nobody has claimed by then
+// are kept, in memory or spilled, until Map returns. So any order of calls
+// works, with or without ranges, but reading tables by ascending offset and
+// placing their extents at once is what streams.
+type File interface {
+	// Size is the file's length, or -1 if that is not known yet.
+	Size() int64
+	// Read fills p from offset off, or fails: a file that ends too soon is
+	// Corrupt. The first HeadSize bytes can be read any number of times. Other
+	// bytes that were read or placed before may be gone, which is Corrupt too,
+	// as tables that overlap.
+	Read(p []byte, off int64) error
+	// Tail fills p with the file's last bytes and returns the file's length.
+	// Without ranges that takes the stream to its end.
+	Tail(p []byte) (length int64, err error)
+	// Declare states the disk's size, once, as early as it is known and before
+	// any Place. Map must return its error: that is how a disk is refused as too
+	// large, and how an inspection ends.
+	Declare(size int64) error
+	// Place maps part of the file to the disk. What reaches past the disk's end
+	// is cut off; an extent that starts there is Corrupt. Neighbours are merged,
+	// so it is fine to call it for each cluster. Extents may share bytes of the
+	// file, but not of the disk.
+	Place(e Extent) error
+	// Require makes a file of less than length bytes Corrupt, now or at its end.
+	Require(length int64) error
+	// Forget promises that no later call refers to the file before off, so that
+	// nothing there needs keeping. A format that walks inline markers calls it
+	// before it reads each; math.MaxInt64 says that only Tail is still to come.
+	Forget(off int64)
+}
+
+// Extent is a run of the disk's data.
+type Extent struct {
+	// File and Length say where it lies in the file. With a Codec, up to 511
+	// bytes at the end may be padding, belong to a neighbour or lie past the file's end.
+	File, Length int64
+	// Disk is where it belongs.
+	Disk int64
+	// Size is what it unpacks to, exactly; only the disk's end may cut it short. Stored ignores it.
+	Size  int64
+	Codec Codec
+}
+
+// Codec is how an Extent is packed.
+type Codec uint8
+
+// The codecs of extents.
+const (
+	Stored  Codec = iota
+	Deflate       // RFC 1951
+	Zlib          // RFC 1950
+	Zstd          // RFC 8878
+)
+
+// Footer is a format that looks like a raw disk until its last FooterSize bytes.
+type Footer struct {
+	Name string
+	// Parse is shown the end of every file that would otherwise be raw, and the
+	// file's length. If the footer is its own, it returns the size of the disk at
+	// the file's start, from length-FooterSize down, or an error. Else it returns 0, nil.
+	Parse func(footer []byte, length int64) (size int64, err error)
+}
+
+// FooterSize is the length of a Footer.
+const FooterSize = 512
+
+// Stream is a file's bytes.
+type Stream struct {
+	// Reader yields them from the first. Reading to io.EOF is verifying.
+	io.Reader
+	// Size is their number, or -1 if that is not known.
+	Size int64
+	// AtLeast is a lower bound for an unknown Size, where a header gives one.
+	AtLeast int64
+	// Ranges reads the same bytes out of order, at a request for each call. It may be nil.
+	Ranges io.ReaderAt
+}
+
+// Wrapper is a compression or a container around one file, which may be wrapped in its turn.
+type Wrapper struct {
+	Name string
+	// Match recognises the wrapper. It must never claim an ordinary raw disk.
+	Match func(head []byte) bool
+	// Open returns the file inside. The engine reads it to its end, which is
+	// where a container reports a wrong digest or a second disk, and then reads
+	// whatever is left of outer. If the inner Reader is an io.Closer, it is closed.
+	Open func(ctx context.Context, outer Stream, opts Options) (Inner, error)
+}
+
+// Inner is the file inside a Wrapper.
+type Inner struct {
+	Stream
+	// Wrapper replaces the Wrapper's name if it is set: a tar may turn out to be an "ova".
+	Wrapper string
+}
+
+// Options are the user's choices for a Wrapper.
+type Options struct {
+	// Member names the disk to take from a container that holds several.
+	Member string
+}
