@@ -1,0 +1,141 @@
+package volume
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+	"syscall"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/internal/sizing"
+	"github.com/decant-project/decant/internal/writeback"
+)
+
+const (
+	// zeroAlign is a multiple of every sector and page size, so that the device
+	// never zeroes part of a page that is being written through the cache.
+	zeroAlign = 64 << 10
+	// labelSize is how much of each end of unused space may hold an old partition table or signature.
+	labelSize = sizing.MiB
+	// maxSpans bounds the record of what was written.
+	maxSpans = 1 << 14
+)
+
+var zeros [zeroAlign]byte
+
+// device is a disk on a block device, which may hold anything beforehand. One
+// that can unmap is emptied at the start. On any other, what was not written is
+// zeroed at the end, so that no byte is written twice.
+type device struct {
+	opts Options
+	file *os.File
+	pace *writeback.Limiter
+	size int64
+
+	mu    sync.Mutex
+	clean spans // written or zeroed in this attempt
+}
+
+func openDevice(opts Options) (*Volume, error) {
+	// On a block device O_EXCL keeps out mounts and other writers, in any container.
+	file, err := os.OpenFile(opts.Path, os.O_RDWR|os.O_EXCL, 0)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fault.Errorf(fault.Access, "user %d may not open the block device; in a pod that takes "+
+			"device_ownership_from_security_context = true in the node's containerd or CRI-O configuration: %w", os.Getuid(), err)
+	case errors.Is(err, syscall.EBUSY):
+		return nil, fmt.Errorf("%s is mounted, or another process is still writing it", opts.Path)
+	case err != nil:
+		return nil, err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	d := &device{opts: opts, file: file, pace: writeback.New(file), size: size}
+	return &Volume{file: file, medium: d, capacity: size, pace: d.pace}, nil
+}
+
+func (d *device) begin() error {
+	if d.opts.Preallocate {
+		return nil
+	}
+	// Devices refuse in many ways. Zeroing by hand is right after any of them,
+	// and meets the error again if the device is broken.
+	if unmap(d.file, d.size) == nil {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.clean.add(span{0, d.size})
+	}
+	return nil
+}
+
+func (d *device) claim(off, end int64) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.clean.add(span{off, end})
+	if len(d.clean) < maxSpans {
+		return nil
+	}
+	return d.zero(d.clean.narrowGaps()...)
+}
+
+func (d *device) read(p []byte, off int64) error {
+	d.mu.Lock()
+	gaps := d.clean.gaps(span{off, off + int64(len(p))})
+	d.mu.Unlock()
+	if _, err := d.file.ReadAt(p, off); err != nil {
+		return err
+	}
+	for _, gap := range gaps {
+		clear(p[gap.off-off : gap.end-off])
+	}
+	return nil
+}
+
+func (d *device) complete(diskSize int64) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.opts.Dirty || d.opts.Preallocate {
+		diskSize = d.size
+	}
+	if err := d.zero(d.clean.gaps(span{0, min(diskSize+labelSize, d.size)})...); err != nil {
+		return err
+	}
+	return d.zero(d.clean.gaps(span{max(d.size-labelSize, 0), d.size})...)
+}
+
+// zero has the device zero the aligned middle of each gap, and writes the edges.
+func (d *device) zero(gaps ...span) error {
+	for _, gap := range gaps {
+		middle := span{(gap.off + zeroAlign - 1) &^ (zeroAlign - 1), gap.end &^ (zeroAlign - 1)}
+		if middle.len() < sizing.MiB || zeroRange(d.file, middle.off, middle.len()) != nil {
+			middle = span{gap.end, gap.end}
+		}
+		if err := errors.Join(d.writeZeros(gap.off, middle.off), d.writeZeros(middle.end, gap.end)); err != nil {
+			return err
+		}
+	}
+	d.clean.addAll(gaps)
+	return nil
+}
+
+func (d *device) writeZeros(off, end int64) error {
+	for off < end {
+		n, err := d.file.WriteAt(zeros[:min(zeroAlign, end-off)], off)
+		if err != nil {
+			return err
+		}
+		if err := d.pace.Wrote(n); err != nil {
+			return err
+		}
+		off += int64(n)
+	}
+	return nil
+}
+
+func (d *device) publish() error { return nil }
+func (d *device) discard() error { return nil }

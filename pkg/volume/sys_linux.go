@@ -1,0 +1,34 @@
+package volume
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// allocate reserves the storage of a file's holes.
+func allocate(file *os.File, size int64) error { return fallocate(file, 0, 0, size) }
+
+// unmap empties a device if it can do so itself and promises zeros afterwards,
+// which a plain discard does not.
+func unmap(file *os.File, size int64) error {
+	return fallocate(file, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, size)
+}
+
+// zeroRange zeroes whole sectors of a device and leaves them allocated.
+func zeroRange(file *os.File, off, length int64) error {
+	return fallocate(file, unix.FALLOC_FL_ZERO_RANGE|unix.FALLOC_FL_KEEP_SIZE, off, length)
+}
+
+func fallocate(file *os.File, mode uint32, off, length int64) error {
+	for {
+		err := unix.Fallocate(int(file.Fd()), mode, off, length)
+		if !errors.Is(err, unix.EINTR) {
+			return os.NewSyscallError("fallocate", err)
+		}
+	}
+}
+
+func blockUnit(stat *syscall.Statfs_t) uint64 { return uint64(max(stat.Frsize, 1)) }
