@@ -1,0 +1,7 @@
+// Package v1beta1 holds the subresources.cdi.kubevirt.io API. Its requests are
+// posted to a named volume, so that RBAC can limit them by resourceNames.
+//
+// +kubebuilder:object:generate=true
+// +k8s:openapi-gen=true
+// +groupName=subresources.cdi.kubevirt.io
+package v1beta1
