@@ -24,6 +24,18 @@ const (
 	UploadID = Prefix + "upload-id"
 )
 
+// Annotations that Decant keeps for itself.
+const (
+	// Adopted holds the UID of a claim that a DataVolume took over as it was.
+	Adopted = Prefix + "adopted"
+	// StaticVolumes lists the PersistentVolumes that already hold a new claim's data.
+	StaticVolumes = Prefix + "static-volumes"
+	// GrantSpent marks a DataVolume whose one clone across namespaces has been made.
+	GrantSpent = Prefix + "grant-spent"
+	// SourceDiskSize holds "UID/bytes": a clone's source, and the measured size of its disk.
+	SourceDiskSize = Prefix + "source-disk-size"
+)
+
 // Marks on the pods, claims and snapshots that Decant makes in order to fill a claim.
 const (
 	// HelperFor is a label that holds the UID of the user's claim.
@@ -43,15 +55,18 @@ func AppLabels() map[string]string {
 	}
 }
 
+// HelperPrefix starts the name of every helper.
+const HelperPrefix = "decant-"
+
 // Helper names an object that serves the claim with the given UID. The UID
 // keeps it short, and apart from every name that a user could have chosen.
 func Helper(purpose, claimUID string) string {
-	return "decant-" + purpose + "-" + claimUID
+	return HelperPrefix + purpose + "-" + claimUID
 }
 
 // IsHelper reports whether Helper could have given name for that UID.
 func IsHelper(name, claimUID string) bool {
-	return claimUID != "" && strings.HasPrefix(name, "decant-") && strings.HasSuffix(name, "-"+claimUID)
+	return claimUID != "" && strings.HasPrefix(name, HelperPrefix) && strings.HasSuffix(name, "-"+claimUID)
 }
 
 // WorkerPod names the one pod of a kind that works for a claim. Attempts share

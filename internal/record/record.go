@@ -1,0 +1,81 @@
+// Package record is what Decant remembers about filling a claim. The Record on
+// the claim feeds status and paces retries; tenants can edit it, so it proves
+// nothing. The Seal on the PersistentVolume is out of their reach.
+package record
+
+import (
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/internal/names"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+)
+
+const annotation = names.Prefix + "record"
+
+// Record is the state of the work on one claim. It is stored, so fields are only ever added.
+type Record struct {
+	// Claim is the claim's UID. A record that was copied to another claim does not count.
+	Claim types.UID `json:"claim"`
+	Status
+
+	// Progress is a percentage, once one is known.
+	Progress string `json:"progress,omitempty"`
+	// Touched is set before the first worker is made: from then on the volume may hold a part of the data.
+	Touched bool `json:"touched,omitempty"`
+	// Worker is the UID of the last worker that was seen, and Restarts counts its forerunners.
+	Worker   types.UID `json:"worker,omitempty"`
+	Restarts int32     `json:"restarts,omitempty"`
+	// Failure is how the last attempt ended.
+	Failure *Failure `json:"failure,omitempty"`
+	// Scratch is set once a spill has outgrown the node's temporary storage.
+	Scratch bool `json:"scratch,omitempty"`
+
+	// Strategy is how a clone is made, and Fallback why that is not the preferred way.
+	Strategy cdiv1.CDICloneStrategy `json:"strategy,omitempty"`
+	Fallback string                 `json:"fallback,omitempty"`
+}
+
+// Status is what the user is told.
+type Status struct {
+	Phase cdiv1.DataVolumePhase `json:"phase,omitempty"`
+	// Running, Reason and Message make up a DataVolume's Running condition.
+	Running bool   `json:"running,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// Failure is an attempt that did not fill the volume.
+type Failure struct {
+	// Pod is the UID of the worker that failed, so that it is counted once.
+	Pod     types.UID  `json:"pod"`
+	Kind    fault.Kind `json:"kind"`
+	Reason  string     `json:"reason"`
+	Message string     `json:"message"`
+	// Count is the number of failures of this Kind in a row.
+	Count   int         `json:"count"`
+	RetryAt metav1.Time `json:"retryAt"`
+}
+
+// Of returns the claim's record, and whether it has one.
+func Of(claim *corev1.PersistentVolumeClaim) (Record, bool) {
+	var stored Record
+	if json.Unmarshal([]byte(claim.Annotations[annotation]), &stored) != nil || stored.Claim != claim.UID {
+		return Record{Claim: claim.UID}, false
+	}
+	return stored, true
+}
+
+// Put stores the record on the claim, in memory.
+func (r Record) Put(claim *corev1.PersistentVolumeClaim) {
+	put(&claim.ObjectMeta, annotation, r)
+}
+
+func put(meta *metav1.ObjectMeta, key string, value any) {
+	text, _ := json.Marshal(value) // Plain data cannot fail to encode.
+	metav1.SetMetaDataAnnotation(meta, key, string(text))
+}

@@ -1,0 +1,96 @@
+package controller
+
+import (
+	"strings"
+
+	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/decant-project/decant/internal/names"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+)
+
+// Scheme returns the kinds that Decant reads and writes.
+func Scheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, storagev1.AddToScheme, networkingv1.AddToScheme,
+		authorizationv1.AddToScheme, coordinationv1.AddToScheme, snapshotv1.AddToScheme, cdiv1.AddToScheme)
+	utilruntime.Must(builder.AddToScheme(scheme))
+	return scheme
+}
+
+// ManagerOptions returns the scheme and the cache that Setup relies on, for an
+// install in the given namespace. Of pods, the cache holds workers only; of
+// events, warnings only; of Secrets, none. Objects in it are trimmed, so they
+// are written back by patch, never by update.
+func ManagerOptions(namespace string) manager.Options {
+	workers, err := labels.Parse(names.WorkerKind)
+	utilruntime.Must(err)
+	installOnly := cache.ByObject{Namespaces: map[string]cache.Config{namespace: {}}}
+	return manager.Options{
+		Scheme:  Scheme(),
+		Metrics: metricsserver.Options{BindAddress: "0"},
+		Client:  client.Options{FieldOwner: "decant", Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
+		Cache: cache.Options{
+			DefaultTransform: trim,
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.Pod{}:           {Label: workers},
+				&corev1.Event{}:         {Field: fields.OneTermEqualSelector("type", corev1.EventTypeWarning)},
+				&corev1.ConfigMap{}:     installOnly,
+				&networkingv1.Ingress{}: installOnly,
+			},
+		},
+	}
+}
+
+// trim drops what no reconciler reads.
+func trim(item any) (any, error) {
+	if object, ok := item.(metav1.Object); ok {
+		object.SetManagedFields(nil)
+	}
+	switch object := item.(type) {
+	case *metav1.PartialObjectMetadata:
+		object.Annotations = nil
+	case *corev1.PersistentVolume:
+		object.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{CSI: driverOnly(object.Spec.CSI)}
+	case *corev1.Pod:
+		object.Spec = corev1.PodSpec{NodeName: object.Spec.NodeName}
+	case *corev1.Event:
+		return trimEvent(object), nil
+	}
+	return item, nil
+}
+
+func driverOnly(csi *corev1.CSIPersistentVolumeSource) *corev1.CSIPersistentVolumeSource {
+	if csi == nil {
+		return nil
+	}
+	return &corev1.CSIPersistentVolumeSource{Driver: csi.Driver}
+}
+
+// trimEvent keeps the text of those events that can explain a wait: the ones about claims and workers.
+func trimEvent(event *corev1.Event) *corev1.Event {
+	kept := &corev1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: event.Namespace, Name: event.Name, ResourceVersion: event.ResourceVersion}}
+	about := event.InvolvedObject
+	if about.Kind == "PersistentVolumeClaim" || about.Kind == "Pod" && strings.HasPrefix(about.Name, names.HelperPrefix) {
+		kept.InvolvedObject.UID, kept.Reason, kept.Message = about.UID, event.Reason, event.Message
+		kept.ReportingController, kept.LastTimestamp = event.ReportingController, event.LastTimestamp
+		if kept.LastTimestamp.IsZero() {
+			kept.LastTimestamp = metav1.NewTime(event.EventTime.Time)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,140 @@
+// Package depend wakes a reconcile when anything that it read has changed,
+// objects that were absent included. No wait can then lack its watch.
+package depend
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/decant-project/decant/pkg/controller/internal/index"
+)
+
+// subject is one object, or with no name a list, which an index may narrow.
+type subject struct{ kind, namespace, name, selector string }
+
+// Tracker remembers what each reconcile of one controller read last. Its zero value is ready.
+type Tracker struct {
+	mu      sync.Mutex
+	readers map[subject]map[types.NamespacedName]struct{}
+	read    map[types.NamespacedName][]subject
+}
+
+// Begin forgets what key read before, and returns a reader that notes what it reads now.
+func (t *Tracker) Begin(key types.NamespacedName, from client.Reader) *Reader {
+	t.Forget(key)
+	return &Reader{from: from, tracker: t, key: key}
+}
+
+// Forget stops waking key.
+func (t *Tracker) Forget(key types.NamespacedName) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range t.read[key] {
+		if delete(t.readers[s], key); len(t.readers[s]) == 0 {
+			delete(t.readers, s)
+		}
+	}
+	delete(t.read, key)
+}
+
+// Handler enqueues those who read the object that changed.
+func (t *Tracker) Handler() handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
+		kind, selectors := kindOf(object), []string{""}
+		for name, extract := range index.For(object) {
+			for _, value := range extract(object) {
+				selectors = append(selectors, name+"="+value)
+			}
+		}
+		subjects := []subject{{kind: kind, namespace: object.GetNamespace(), name: object.GetName()}}
+		for _, selector := range selectors {
+			subjects = append(subjects, subject{kind: kind, selector: selector}, subject{kind: kind, namespace: object.GetNamespace(), selector: selector})
+		}
+		return t.readersOf(subjects...)
+	})
+}
+
+// Noted returns the reconciles that called Note with this topic and name.
+func (t *Tracker) Noted(topic string, name types.NamespacedName) []reconcile.Request {
+	return t.readersOf(subject{kind: topic, namespace: name.Namespace, name: name.Name})
+}
+
+func (t *Tracker) readersOf(subjects ...subject) []reconcile.Request {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var requests []reconcile.Request
+	for _, s := range subjects {
+		for key := range t.readers[s] {
+			requests = append(requests, reconcile.Request{NamespacedName: key})
+		}
+	}
+	return requests
+}
+
+func (t *Tracker) add(key types.NamespacedName, s subject) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if slices.Contains(t.read[key], s) {
+		return
+	}
+	if t.read == nil {
+		t.read, t.readers = map[types.NamespacedName][]subject{}, map[subject]map[types.NamespacedName]struct{}{}
+	}
+	if t.readers[s] == nil {
+		t.readers[s] = map[types.NamespacedName]struct{}{}
+	}
+	t.read[key], t.readers[s][key] = append(t.read[key], s), struct{}{}
+}
+
+// Reader notes each read before making it, so that no change can slip between the two.
+type Reader struct {
+	from    client.Reader
+	tracker *Tracker
+	key     types.NamespacedName
+}
+
+// Get implements client.Reader.
+func (r *Reader) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+	r.Note(kindOf(object), key)
+	return r.from.Get(ctx, key, object, options...)
+}
+
+// List implements client.Reader.
+func (r *Reader) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	scope := (&client.ListOptions{}).ApplyOptions(options)
+	s := subject{kind: strings.TrimSuffix(kindOf(list), "List"), namespace: scope.Namespace}
+	if scope.FieldSelector != nil {
+		for _, term := range scope.FieldSelector.Requirements() {
+			s.selector = term.Field + "=" + term.Value
+		}
+	}
+	r.tracker.add(r.key, s)
+	return r.from.List(ctx, list, options...)
+}
+
+// Note records a read of something that is not in the cache.
+func (r *Reader) Note(topic string, name types.NamespacedName) {
+	r.tracker.add(r.key, subject{kind: topic, namespace: name.Namespace, name: name.Name})
+}
+
+func kindOf(object any) string { return reflect.TypeOf(object).Elem().Name() }
+
+// Find returns the named object, or nil if there is none.
+func Find[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, reader client.Reader, namespace, name string) (P, error) {
+	object := P(new(T))
+	if err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return object, nil
+}

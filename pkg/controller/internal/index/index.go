@@ -1,0 +1,107 @@
+// Package index lists the cache's indexes, which let a reconcile find its few
+// objects among many thousands.
+package index
+
+import (
+	"context"
+	"reflect"
+	"sync"
+
+	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
+	corev1 "k8s.io/api/core/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/record"
+)
+
+const (
+	// HelperOf finds pods, claims and snapshots by the namespace/name that they work for.
+	HelperOf = "decant.helperOf"
+	// AwaitingVolume finds, by the value "true", the staged claims that are not bound yet.
+	AwaitingVolume = "decant.awaitingVolume"
+	// ReservedFor finds PersistentVolumes by the namespace/name of their claim.
+	ReservedFor = "decant.reservedFor"
+	// AvailableIn finds the PersistentVolumes that any claim may take, by class.
+	AvailableIn = "decant.availableIn"
+	// About finds events by the UID of their object.
+	About = "decant.about"
+)
+
+var table = map[reflect.Type]map[string]client.IndexerFunc{
+	reflect.TypeFor[*corev1.Pod]():                   {HelperOf: helperOf},
+	reflect.TypeFor[*snapshotv1.VolumeSnapshot]():    {HelperOf: helperOf},
+	reflect.TypeFor[*corev1.PersistentVolumeClaim](): {HelperOf: helperOf, AwaitingVolume: awaitingVolume},
+	reflect.TypeFor[*corev1.PersistentVolume]():      {ReservedFor: reservedFor, AvailableIn: availableIn},
+	reflect.TypeFor[*corev1.Event]():                 {About: about},
+}
+
+// For returns the indexes of the object's kind, by name.
+func For(kind client.Object) map[string]client.IndexerFunc { return table[reflect.TypeOf(kind)] }
+
+var ensuring sync.Mutex
+
+// Ensure adds the indexes of a kind to the cache, unless it has them.
+func Ensure(ctx context.Context, to cache.Cache, kind client.Object) error {
+	ensuring.Lock()
+	defer ensuring.Unlock()
+	informer, err := to.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
+	if err != nil {
+		return err
+	}
+	for name, extract := range For(kind) {
+		if has(informer, name) {
+			continue
+		}
+		if err := to.IndexField(ctx, kind, name, extract); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func has(informer cache.Informer, name string) bool {
+	indexed, ok := informer.(toolscache.SharedIndexInformer)
+	return ok && indexed.GetIndexer().GetIndexers()["field:"+name] != nil
+}
+
+// IsHelper reports whether Decant's marks and the object's name agree that it
+// is a helper. Marks alone may have been copied to an object of the user's.
+func IsHelper(object client.Object) bool {
+	return names.IsHelper(object.GetName(), object.GetLabels()[names.HelperFor]) && object.GetAnnotations()[names.HelperOf] != ""
+}
+
+func helperOf(object client.Object) []string {
+	return when(IsHelper(object), object.GetAnnotations()[names.HelperOf])
+}
+
+func awaitingVolume(object client.Object) []string {
+	claim := object.(*corev1.PersistentVolumeClaim)
+	return when(record.Staged(claim) && claim.Spec.VolumeName == "", "true")
+}
+
+func reservedFor(object client.Object) []string {
+	if ref := object.(*corev1.PersistentVolume).Spec.ClaimRef; ref != nil {
+		return []string{ref.Namespace + "/" + ref.Name}
+	}
+	return nil
+}
+
+func availableIn(object client.Object) []string {
+	volume := object.(*corev1.PersistentVolume)
+	return when(volume.Spec.ClaimRef == nil && volume.DeletionTimestamp == nil, volume.Spec.StorageClassName)
+}
+
+func about(object client.Object) []string {
+	event := object.(*corev1.Event)
+	return when(event.Message != "", string(event.InvolvedObject.UID))
+}
+
+func when(applies bool, value string) []string {
+	if applies {
+		return []string{value}
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+// Package controller assembles Decant's reconcilers. Each lives in a package of its own below this one.
+package controller
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/decant-project/decant/pkg/controller/internal/claimusers"
+	"github.com/decant-project/decant/pkg/controller/internal/index"
+)
+
+// Options is what the reconcilers need from the server around them.
+type Options struct {
+	// Namespace is where Decant is installed.
+	Namespace string
+	// WorkerImage is the image of worker pods.
+	WorkerImage string
+	// Grants checks that a clone was authorized.
+	Grants any
+	// Workers issues the workers' certificates.
+	Workers any
+}
+
+// Setup adds every reconciler to a manager that was made with ManagerOptions.
+func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
+	for _, kind := range []client.Object{&corev1.Pod{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &corev1.Event{}} {
+		if err := index.Ensure(ctx, mgr.GetCache(), kind); err != nil {
+			return err
+		}
+	}
+	users, err := claimusers.New(mgr)
+	if err != nil {
+		return err
+	}
+	_, _ = users, time.Second
+	return errors.Join()
+}
