@@ -4,14 +4,15 @@ package controller
 import (
 	"context"
 	"errors"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/decant-project/decant/certs"
 	"github.com/decant-project/decant/pkg/controller/internal/claimusers"
 	"github.com/decant-project/decant/pkg/controller/internal/index"
+	"github.com/decant-project/decant/pkg/token"
 )
 
 // Options is what the reconcilers need from the server around them.
@@ -21,9 +22,9 @@ type Options struct {
 	// WorkerImage is the image of worker pods.
 	WorkerImage string
 	// Grants checks that a clone was authorized.
-	Grants any
+	Grants *token.Keys
 	// Workers issues the workers' certificates.
-	Workers any
+	Workers *certs.Workers
 }
 
 // Setup adds every reconciler to a manager that was made with ManagerOptions.
@@ -37,6 +38,6 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
-	_, _ = users, time.Second
+	_ = users
 	return errors.Join()
 }
