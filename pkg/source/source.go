@@ -23,4 +23,6 @@ type Stream struct {
 	// stream. Each call may cost a request, so it is for metadata only. It is
 	// nil if the origin cannot do that.
 	Ranges io.ReaderAt
+	// Labels are those that the origin asks to have put on the claim.
+	Labels map[string]string
 }

@@ -1,0 +1,42 @@
+package download
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// connection is one response whose body is given up when it falls silent.
+type connection struct {
+	response *http.Response
+	cancel   context.CancelFunc
+	watchdog *time.Timer
+}
+
+func connect(ctx context.Context, request func(context.Context) (*http.Response, error)) (*connection, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	response, err := request(ctx)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	watchdog := time.AfterFunc(time.Hour, cancel)
+	watchdog.Stop()
+	return &connection{response, cancel, watchdog}, nil
+}
+
+// read runs the clock only while it waits, so a slow consumer is no stall.
+func (c *connection) read(p []byte, stall time.Duration) (int, error) {
+	c.watchdog.Reset(stall)
+	n, err := c.response.Body.Read(p)
+	if !c.watchdog.Stop() && err != nil {
+		err = fmt.Errorf("no data for %s", stall)
+	}
+	return n, err
+}
+
+func (c *connection) close() {
+	_ = c.response.Body.Close()
+	c.cancel()
+}

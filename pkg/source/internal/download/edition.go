@@ -1,0 +1,89 @@
+package download
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+
+	"github.com/decant-project/decant/pkg/source"
+	"github.com/decant-project/decant/pkg/source/internal/web"
+)
+
+// edition is a File as the first response showed it.
+type edition struct {
+	file *File
+	// location is where the redirects ended.
+	location      *url.URL
+	etag, version string
+	size          int64 // or -1
+}
+
+// provable says whether a later response can be shown to hold the same bytes.
+func (e *edition) provable() bool { return e.version != "" || e.file.Immutable }
+
+// request asks for the bytes from start up to end, or for all the rest if end is negative.
+func (e *edition) request(ctx context.Context, start, end int64) (*http.Response, error) {
+	header := http.Header{"Range": {fmt.Sprintf("bytes=%d-", start)}}
+	if end >= 0 && end != e.size {
+		header.Set("Range", fmt.Sprintf("bytes=%d-%d", start, end-1))
+	}
+	if e.etag != "" && !e.file.Immutable {
+		header.Set("If-Range", e.etag)
+	}
+	maps.Copy(header, e.file.Header)
+
+	// The mirror that served the start is asked first, since another would have
+	// another ETag. But a signed link expires, and then a new one is needed.
+	response, err := e.requestFrom(ctx, e.location, header, start)
+	if err != nil && e.location.String() != e.file.URL.String() {
+		return e.requestFrom(ctx, e.file.URL, header, start)
+	}
+	return response, err
+}
+
+func (e *edition) requestFrom(ctx context.Context, target *url.URL, header http.Header, start int64) (*http.Response, error) {
+	response, err := e.file.Client.Get(ctx, target, header)
+	if err != nil {
+		return nil, err
+	}
+	switch response.StatusCode {
+	case http.StatusOK, http.StatusPartialContent, http.StatusPreconditionFailed, http.StatusRequestedRangeNotSatisfiable:
+	default:
+		return nil, e.file.Client.Refused(response)
+	}
+	if objection := e.objection(response, start); objection != "" {
+		_ = response.Body.Close()
+		return nil, fmt.Errorf("%s %s, so %w", web.Show(e.file.URL), objection, source.ErrRestart)
+	}
+	return response, nil
+}
+
+// objection says why a response does not continue this edition at start, or "" if it does.
+func (e *edition) objection(response *http.Response, start int64) string {
+	const changed = "changed on the server"
+	// A version means something only for one resource; the query may be a fresh signature.
+	moved := web.Show(response.Request.URL) != web.Show(e.location)
+	if !e.file.Immutable && (moved || e.file.version(response.Header) != e.version) {
+		return changed
+	}
+	first, total, ok := parseContentRange(response.Header.Get("Content-Range"))
+	switch {
+	case response.StatusCode == http.StatusOK && start == 0 && response.ContentLength == e.size:
+		return ""
+	case response.StatusCode != http.StatusPartialContent || !ok || first != start:
+		return "is not served in ranges"
+	case e.size >= 0 && total != e.size:
+		return changed
+	}
+	return ""
+}
+
+// parseContentRange reads "bytes FIRST-LAST/TOTAL". Without a total, the end of
+// a part could not be told from the end of the file, so that form is not accepted.
+func parseContentRange(value string) (first, total int64, ok bool) {
+	var last int64
+	_, err := fmt.Sscanf(value, "bytes %d-%d/%d", &first, &last, &total)
+	return first, total, err == nil && 0 <= first && first <= last && last < total
+}

@@ -1,0 +1,101 @@
+// Package download reads one file over HTTP to its end, across broken and
+// stalled connections, and never joins bytes of two versions of it.
+package download
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/decant-project/decant/pkg/source"
+	"github.com/decant-project/decant/pkg/source/internal/web"
+)
+
+// patience says how long a download bears with its server.
+type patience struct {
+	// stall is how long a connection may be silent if another can take over,
+	// and lastStall how long if giving up means starting again.
+	stall, lastStall time.Duration
+	// pauses come before each of the attempts in a row that bring no byte.
+	pauses []time.Duration
+}
+
+var usualPatience = patience{
+	stall:     20 * time.Second,
+	lastStall: 2 * time.Minute,
+	pauses: []time.Duration{
+		0, 250 * time.Millisecond, time.Second, 2 * time.Second, 4 * time.Second, 8 * time.Second,
+		15 * time.Second, 30 * time.Second, 30 * time.Second, 30 * time.Second,
+	},
+}
+
+// File is a file on a server.
+type File struct {
+	Client *web.Client
+	URL    *url.URL
+	// Header goes with every request, to every host, so it holds no secret.
+	Header http.Header
+	// Version finds in a response what changes whenever the file does, or "".
+	// The default is StrongETag.
+	Version func(http.Header) string
+	// Immutable means that URL names the file by a digest that the caller
+	// checks, so that any server's copy may continue any other's.
+	Immutable bool
+	Notify    source.Notify
+
+	patience *patience
+	// rangesFailed keeps a later Open from believing the server's Accept-Ranges.
+	rangesFailed atomic.Bool
+}
+
+// StrongETag returns a response's ETag, unless it is weak: two files that
+// differ in their bytes may share a weak one.
+func StrongETag(header http.Header) string {
+	if tag := header.Get("ETag"); !strings.HasPrefix(tag, "W/") {
+		return tag
+	}
+	return ""
+}
+
+// Open starts at the first byte, and also returns the response's header. The
+// first request is made only once, so that the user hears of a failure at once.
+func (f *File) Open(ctx context.Context) (*source.Stream, http.Header, error) {
+	ctx, stop := context.WithCancel(ctx)
+	first, err := connect(ctx, func(ctx context.Context) (*http.Response, error) {
+		response, err := f.Client.Get(ctx, f.URL, f.Header)
+		if err == nil && response.StatusCode != http.StatusOK {
+			return nil, f.Client.Refused(response)
+		}
+		return response, err
+	})
+	if err != nil {
+		stop()
+		return nil, nil, err
+	}
+	response := first.response
+	pinned := &edition{
+		file:     f,
+		location: response.Request.URL,
+		etag:     StrongETag(response.Header),
+		version:  f.version(response.Header),
+		size:     response.ContentLength,
+	}
+	stream := &source.Stream{
+		ReadCloser: &reader{ctx: ctx, stop: stop, edition: pinned, end: pinned.size, connection: first},
+		Size:       pinned.size,
+	}
+	if pinned.provable() && pinned.size > 0 && response.Header.Get("Accept-Ranges") == "bytes" && !f.rangesFailed.Load() {
+		stream.Ranges = ranges{ctx, pinned}
+	}
+	return stream, response.Header, nil
+}
+
+func (f *File) version(header http.Header) string {
+	if f.Version == nil {
+		return StrongETag(header)
+	}
+	return f.Version(header)
+}

@@ -1,0 +1,80 @@
+// Package verify makes reading a stream to its end the proof that it is right.
+package verify
+
+import (
+	"bytes"
+	"crypto/md5"  //nolint:gosec // Vendors still publish such sums.
+	"crypto/sha1" //nolint:gosec // Likewise.
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/hex"
+	"hash"
+	"io"
+	"strings"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/source"
+)
+
+var algorithms = map[string]func() hash.Hash{"md5": md5.New, "sha1": sha1.New, "sha256": sha256.New, "sha512": sha512.New}
+
+// Sum is what a file must hash to.
+type Sum struct {
+	Algorithm string
+	New       func() hash.Hash
+	Want      []byte
+}
+
+// ParseSum reads "algorithm:hex".
+func ParseSum(text string) (Sum, error) {
+	name, digits, _ := strings.Cut(strings.ToLower(text), ":")
+	sum := Sum{Algorithm: strings.TrimSpace(name)}
+	if sum.New = algorithms[sum.Algorithm]; sum.New == nil {
+		return sum, fault.Errorf(fault.Unsupported, "checksum %q must begin with md5:, sha1:, sha256: or sha512:", text)
+	}
+	var err error
+	if sum.Want, err = hex.DecodeString(strings.TrimSpace(digits)); err != nil || len(sum.Want) != sum.New().Size() {
+		return sum, fault.Errorf(fault.Unsupported, "checksum %q must have %d hexadecimal digits", text, 2*sum.New().Size())
+	}
+	return sum, nil
+}
+
+// Reader returns the bytes of from, and in place of io.EOF an error of the
+// given kind if they do not hash to the sum. The error begins with what.
+func (s Sum) Reader(from io.ReadCloser, kind fault.Kind, what string) io.ReadCloser {
+	digest := s.New()
+	return &checked{ReadCloser: from, witness: digest, verdict: func() error {
+		if got := digest.Sum(nil); !bytes.Equal(got, s.Want) {
+			return fault.Errorf(kind, "%s mismatch: expected %s:%x, but the data has %[2]s:%[4]x", what, s.Algorithm, s.Want, got)
+		}
+		return nil
+	}}
+}
+
+// Checksum holds a stream, and all that is read through its Ranges, to a sum that the user gave.
+func (s Sum) Checksum(stream *source.Stream) {
+	stream.ReadCloser = s.Reader(stream.ReadCloser, fault.Checksum, "checksum")
+	if stream.Ranges != nil {
+		audit := newAudit(stream.Ranges, stream.Size)
+		stream.Ranges = audit
+		stream.ReadCloser = &checked{ReadCloser: stream.ReadCloser, witness: audit, verdict: audit.verdict}
+	}
+}
+
+// checked shows every byte to a witness, and asks for the verdict at the end.
+type checked struct {
+	io.ReadCloser
+	witness io.Writer
+	verdict func() error
+}
+
+func (c *checked) Read(p []byte) (int, error) {
+	n, err := c.ReadCloser.Read(p)
+	_, _ = c.witness.Write(p[:n])
+	if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
+		if wrong := c.verdict(); wrong != nil {
+			return n, wrong
+		}
+	}
+	return n, err
+}

@@ -1,0 +1,125 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/decant-project/decant/internal/fault"
+)
+
+const (
+	maxRedirects = 20
+	// UserAgent names Decant to servers.
+	UserAgent = "decant"
+)
+
+var (
+	defaultPorts = map[string]string{"http": "80", "https": "443"}
+	redirects    = []int{
+		http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther,
+		http.StatusTemporaryRedirect, http.StatusPermanentRedirect,
+	}
+)
+
+// Client makes GET requests and follows their redirects. It does so itself,
+// because net/http would pass headers on to other ports and subdomains, and the
+// query to anyone as Referer.
+type Client struct {
+	// Origin is the scheme, host and port that the credentials were given for.
+	Origin *url.URL
+	// Authorized carries the requests for Origin, and adds the credentials.
+	Authorized http.RoundTripper
+	// Anonymous carries all others.
+	Anonymous http.RoundTripper
+	// Explain, if set, finds the service's own reason in a failed response.
+	Explain func(*http.Response) string
+}
+
+// Get returns the last response, whatever its status. The header goes to every hop.
+func (c *Client) Get(ctx context.Context, target *url.URL, header http.Header) (*http.Response, error) {
+	first := target
+	for range maxRedirects + 1 {
+		response, err := c.hop(ctx, target, header)
+		if err != nil {
+			return nil, Failed("GET "+Show(target), err)
+		}
+		location := response.Header.Get("Location")
+		if location == "" || !slices.Contains(redirects, response.StatusCode) {
+			return response, nil
+		}
+		_ = response.Body.Close()
+		next, err := target.Parse(location)
+		if err != nil || !isWeb(next) {
+			return nil, fault.Errorf(fault.Access, "GET %s: redirected to something that is not an http or https URL", Show(target))
+		}
+		// Some servers leave the spaces of a file name unescaped.
+		next.RawQuery = strings.ReplaceAll(next.RawQuery, " ", "%20")
+		target = next
+	}
+	return nil, fault.Errorf(fault.Access, "GET %s: more than %d redirects", Show(first), maxRedirects)
+}
+
+func (c *Client) hop(ctx context.Context, target *url.URL, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("User-Agent", UserAgent)
+	request.Header.Set("Accept-Encoding", "identity")
+	maps.Copy(request.Header, header)
+	if user := target.User; user != nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
+	transport := c.Anonymous
+	if SameOrigin(target, c.Origin) {
+		transport = c.Authorized
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	response.Request = request
+	return response, nil
+}
+
+// Authorizing returns a transport that has authorize add credentials to a copy of each request.
+func Authorizing(next http.RoundTripper, authorize func(*http.Request) error) http.RoundTripper {
+	return authorizing{next, authorize}
+}
+
+type authorizing struct {
+	next      http.RoundTripper
+	authorize func(*http.Request) error
+}
+
+func (a authorizing) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	if err := a.authorize(request); err != nil {
+		return nil, err
+	}
+	return a.next.RoundTrip(request)
+}
+
+// ParseURL reads an http or https URL. Its error does not repeat the text.
+func ParseURL(text string) (*url.URL, error) {
+	parsed, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || !isWeb(parsed) {
+		return nil, fault.Errorf(fault.Unsupported, "the source is not a valid http or https URL")
+	}
+	parsed.RawQuery = strings.ReplaceAll(parsed.RawQuery, " ", "%20")
+	return parsed, nil
+}
+
+func isWeb(u *url.URL) bool { return defaultPorts[u.Scheme] != "" && u.Hostname() != "" }
+
+// SameOrigin says whether two URLs agree in scheme, host and port.
+func SameOrigin(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) &&
+		cmp.Or(a.Port(), defaultPorts[a.Scheme]) == cmp.Or(b.Port(), defaultPorts[b.Scheme])
+}

@@ -1,0 +1,110 @@
+// Package web is the HTTP client of every network source. It decides whom to
+// trust, where not to connect, who gets credentials, and what an error may say.
+package web
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/source"
+	"github.com/decant-project/decant/pkg/source/internal/mount"
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+const (
+	connectTimeout = 10 * time.Second
+	answerTimeout  = time.Minute
+	maxHeaderBytes = 1 << 20
+)
+
+// NewTransport returns the one way to the network for a source. It adds no
+// credentials, follows no redirect and decodes no body.
+func NewTransport(spec worker.Source, notify source.Notify) (http.RoundTripper, error) {
+	roots, err := trustedRoots(spec)
+	if err != nil {
+		return nil, err
+	}
+	dialer := &net.Dialer{Timeout: connectTimeout}
+	proxy := chooseProxy(spec.Proxy)
+	if !spec.AllowLinkLocal {
+		dialer.Control = guardDial
+		proxy = guardProxy(proxy)
+	}
+	// One long body costs less CPU over HTTP/1.1 than over HTTP/2, and a stream
+	// that waits for the volume cannot hold up a ranged read beside it.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	return &patient{notify: notify, next: &http.Transport{
+		Proxy:       proxy,
+		DialContext: dialer.DialContext,
+		Protocols:   &protocols,
+		TLSClientConfig: &tls.Config{
+			RootCAs:            roots,
+			InsecureSkipVerify: spec.Insecure, //nolint:gosec // The user opted out.
+			MinVersion:         tls.VersionTLS12,
+		},
+		TLSHandshakeTimeout:    connectTimeout,
+		ResponseHeaderTimeout:  answerTimeout,
+		IdleConnTimeout:        answerTimeout,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		DisableCompression:     true,
+	}}, nil
+}
+
+// NoRedirects returns a client for requests that carry a credential in their
+// body, which no redirect may lead elsewhere.
+func NoRedirects(transport http.RoundTripper) *http.Client {
+	return &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+type proxyFunc = func(*http.Request) (*url.URL, error)
+
+func chooseProxy(proxy worker.Proxy) proxyFunc {
+	choose := (&httpproxy.Config{HTTPProxy: proxy.HTTP, HTTPSProxy: proxy.HTTPS, NoProxy: proxy.NoProxy}).ProxyFunc()
+	return func(request *http.Request) (*url.URL, error) { return choose(request.URL) }
+}
+
+// trustedRoots returns nil if the system's roots are all there is, which leaves
+// loading them to the first handshake.
+func trustedRoots(spec worker.Source) (*x509.CertPool, error) {
+	if spec.CAs == nil && spec.Proxy.CAFile == "" {
+		return nil, nil
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	if spec.Proxy.CAFile != "" {
+		bundle, err := os.ReadFile(spec.Proxy.CAFile)
+		if err != nil {
+			return nil, fault.Errorf(fault.Access, "reading the certificates to trust: %w", err)
+		}
+		roots.AppendCertsFromPEM(bundle)
+	}
+	if spec.CAs == nil {
+		return roots, nil
+	}
+	bundles, err := mount.ConfigMap(*spec.CAs)
+	if err != nil {
+		return nil, err
+	}
+	found := false
+	for _, key := range bundles.Keys() {
+		found = roots.AppendCertsFromPEM([]byte(bundles.Value(key))) || found
+	}
+	if !found {
+		return nil, fault.Errorf(fault.Access, "%s holds no PEM certificate", bundles)
+	}
+	return roots, nil
+}
