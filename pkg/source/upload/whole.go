@@ -1,0 +1,79 @@
+package upload
+
+import (
+	"errors"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/http"
+
+	"github.com/decant-project/decant/internal/uploadwire"
+)
+
+// plain takes a file that is the whole body of one request.
+func (r *Receiver) plain(x *uploadwire.Exchange) *uploadwire.Refusal {
+	if _, isForm := formBoundary(x.Request()); isForm {
+		// The form's framing would otherwise be written to the volume as part of a raw disk.
+		return uploadwire.Refusef(http.StatusBadRequest, "the body is a multipart form; send it to %s, or send the file's bytes alone",
+			uploadwire.Version+uploadwire.FormPath)
+	}
+	return r.whole(x, x, x.Request().ContentLength)
+}
+
+// form takes a file that is one part of a multipart form.
+func (r *Receiver) form(x *uploadwire.Exchange) *uploadwire.Refusal {
+	boundary, isForm := formBoundary(x.Request())
+	if !isForm {
+		return uploadwire.Refusef(http.StatusBadRequest, "this path takes multipart/form-data with the file in a part named %q", uploadwire.FormField)
+	}
+	parts := multipart.NewReader(x, boundary)
+	for {
+		part, err := parts.NextPart()
+		switch {
+		case errors.Is(err, io.EOF):
+			return uploadwire.Refusef(http.StatusBadRequest, "the form has no part named %q", uploadwire.FormField)
+		case err != nil:
+			return uploadwire.Refusef(http.StatusBadRequest, "the form cannot be read: %v", err)
+		case part.FormName() == uploadwire.FormField:
+			return r.whole(x, &formFile{part: part, parts: parts}, -1)
+		}
+	}
+}
+
+func formBoundary(req *http.Request) (boundary string, isForm bool) {
+	mediaType, params, err := mime.ParseMediaType(req.Header.Get("Content-Type"))
+	return params["boundary"], err == nil && mediaType == "multipart/form-data" && params["boundary"] != ""
+}
+
+// formFile is a form's file. It ends only when the whole form has arrived.
+type formFile struct {
+	part  *multipart.Part
+	parts *multipart.Reader
+}
+
+func (f *formFile) Read(p []byte) (int, error) {
+	n, err := f.part.Read(p)
+	if !errors.Is(err, io.EOF) {
+		return n, err
+	}
+	for {
+		part, err := f.parts.NextPart()
+		switch {
+		case err == io.EOF: //nolint:errorlint // a form that is cut short gives a wrapped io.EOF
+			return n, io.EOF
+		case err != nil:
+			return n, errors.New("the form does not end properly")
+		case part.FormName() == uploadwire.FormField:
+			return n, errors.New("the form holds more than one file")
+		}
+	}
+}
+
+func (r *Receiver) whole(x *uploadwire.Exchange, file io.Reader, size int64) *uploadwire.Refusal {
+	t, refusal := r.admit(x.Request().Context(), "", size)
+	if refusal != nil {
+		return refusal
+	}
+	t.feed.attach(file, x.Interrupt, 0, "")
+	return t.outcome()
+}
