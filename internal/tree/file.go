@@ -8,25 +8,20 @@ import (
 
 	"github.com/decant-project/decant/internal/fault"
 	"github.com/decant-project/decant/internal/sizing"
+	"github.com/decant-project/decant/internal/writeback"
 )
 
+// maxUnsynced is how much small files may add up to before all is flushed.
 // Pages that wait to be written count against the pod's memory limit.
-const (
-	// window is how much of one file is gathered before its write-back starts.
-	window = 8 << 20
-	// maxUnsynced is how much may be left over from finished files before all is flushed.
-	maxUnsynced = 64 << 20
-	pageSize    = 4 << 10
-)
+const maxUnsynced = 64 << 20
 
-// File is a regular file that is being written, from front to back.
+// File is a regular file that is being written.
 type File struct {
-	w    *Writer
-	file *os.File
-	node Node
-
-	gathered, flying int64 // bytes not yet handed to the storage, and on their way there
-	started          int64 // the offset up to which write-back was started
+	w       *Writer
+	file    *os.File
+	node    Node
+	pace    *writeback.Limiter
+	written int64
 }
 
 // File makes a file of the given size, all hole, that will get stored bytes of data.
@@ -34,7 +29,7 @@ func (w *Writer) File(node Node, size, stored int64) (*File, error) {
 	if w.options.Preallocate {
 		stored = size
 	}
-	if w.used += stored; w.used > w.room {
+	if w.used += min(stored, 1<<60); w.used > w.room {
 		return nil, &fault.Error{Kind: fault.TooLarge, Need: w.used, Err: fmt.Errorf(
 			"the files up to %q hold %s, and the volume has room for %s", node.Name, sizing.Human(w.used), sizing.Human(w.room))}
 	}
@@ -46,6 +41,7 @@ func (w *Writer) File(node Node, size, stored int64) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.pace = writeback.New(f.file)
 	if err := f.allocate(size); err != nil {
 		f.Close()
 		return nil, describe(node.Name, err)
@@ -66,36 +62,27 @@ func (f *File) allocate(size int64) error {
 			return err
 		}
 	}
-	f.started = 0
-	return f.file.Sync()
+	return nil
 }
 
-// WriteAt writes p at off, and waits while the storage is two windows behind.
+// WriteAt writes p at off, and waits if the storage has fallen behind.
 func (f *File) WriteAt(p []byte, off int64) (int, error) {
 	n, err := f.file.WriteAt(p, off)
-	if f.gathered += max(int64(n), pageSize); err == nil && f.gathered >= window {
-		err = f.writeBack(off + int64(n))
+	if err == nil {
+		f.written += max(int64(n), int64(os.Getpagesize()))
+		err = f.pace.Wrote(n)
 	}
 	return n, describe(f.node.Name, err)
 }
 
-// writeBack starts on what lies before end, then waits for the window before that and drops it from the cache.
-func (f *File) writeBack(end int64) error {
-	fd, previous := int(f.file.Fd()), f.started
-	f.gathered, f.flying, f.started = 0, f.gathered, end
-	err := unix.SyncFileRange(fd, previous, 0, unix.SYNC_FILE_RANGE_WRITE)
-	if err == nil && previous > 0 {
-		err = unix.SyncFileRange(fd, 0, previous, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
-		_ = unix.Fadvise(fd, 0, previous, unix.FADV_DONTNEED) // only advice
-	}
-	if err != nil && unlessUnsupported(err) == nil {
-		return f.file.Sync()
-	}
-	return err
-}
-
 // Finish closes the file and gives it its mode and time. It comes before the next entry.
 func (f *File) Finish() error {
+	if f.written >= maxUnsynced/4 {
+		if err := f.pace.Sync(); err != nil {
+			return describe(f.node.Name, err)
+		}
+		f.written = 0
+	}
 	if err := f.file.Close(); err != nil {
 		return describe(f.node.Name, err)
 	}
@@ -103,7 +90,7 @@ func (f *File) Finish() error {
 	if err != nil {
 		return err
 	}
-	if f.w.unsynced += f.gathered + f.flying; f.w.unsynced >= maxUnsynced {
+	if f.w.unsynced += f.written; f.w.unsynced >= maxUnsynced {
 		return f.w.sync()
 	}
 	return nil

@@ -1,0 +1,178 @@
+package peer
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+const (
+	// A sender's container runs a moment before it listens.
+	dialFor   = 30 * time.Second
+	dialEvery = 25 * time.Millisecond
+	// framesAhead keeps the connection busy while the volume is flushed.
+	framesAhead = 8
+)
+
+// Receive fills target from the Handler at baseURL, and returns once all of it
+// is on stable storage. The client must have no overall timeout. Progress may be nil.
+func Receive(ctx context.Context, client *http.Client, baseURL string, target worker.Volume, progress func(done, total int64)) (worker.Result, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stalled := time.AfterFunc(patience, func() { cancel(fmt.Errorf("nothing arrived for %s", patience)) })
+	defer stalled.Stop()
+
+	body, err := connect(ctx, client, baseURL, target.Block)
+	if err != nil {
+		return worker.Result{}, err
+	}
+	defer body.Close()
+	in := &decoder{in: bufio.NewReaderSize(body, 4<<10)}
+	next := func(buf []byte) (frame, error) {
+		stalled.Reset(patience)
+		defer stalled.Stop()
+		return in.read(buf)
+	}
+
+	found, err := readPlan(next)
+	if err != nil {
+		return worker.Result{}, err
+	}
+	out, err := openSink(target, found)
+	if err != nil {
+		return worker.Result{}, err
+	}
+	defer out.close()
+
+	result := worker.Result{VirtualSize: found.Disk}
+	err = relay(next, cancel, func(f frame) error {
+		if f.kind == dataFrame {
+			result.Received += int64(len(f.payload))
+		}
+		if progress != nil {
+			progress(min(f.done, found.Total), found.Total)
+		}
+		return apply(out, f)
+	})
+	if err != nil {
+		return worker.Result{}, err
+	}
+	return result, nil
+}
+
+func connect(ctx context.Context, client *http.Client, baseURL string, block bool) (io.ReadCloser, error) {
+	mode := folderTarget
+	if block {
+		mode = blockTarget
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, baseURL+Path+"?"+targetParameter+"="+mode, nil)
+	if err != nil {
+		return nil, err
+	}
+	for giveUp := time.Now().Add(dialFor); ; {
+		reply, err := client.Do(request)
+		if err == nil {
+			return bodyOf(reply)
+		}
+		if op, ok := errors.AsType[*net.OpError](err); !ok || op.Op != "dial" || time.Now().After(giveUp) {
+			return nil, fmt.Errorf("the source's worker cannot be reached; a NetworkPolicy must let workers connect to each other on port %d: %w", worker.Port, err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(dialEvery):
+		}
+	}
+}
+
+func bodyOf(reply *http.Response) (io.ReadCloser, error) {
+	if reply.StatusCode == http.StatusOK {
+		return reply.Body, nil
+	}
+	defer reply.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(reply.Body, 200)) // the status tells enough by itself
+	return nil, fmt.Errorf("the source's worker answered %d %q", reply.StatusCode, text)
+}
+
+func readPlan(next func([]byte) (frame, error)) (plan, error) {
+	buf := make([]byte, maxPayload)
+	for {
+		f, err := next(buf)
+		switch {
+		case err != nil:
+			return plan{}, err
+		case f.kind == planFrame:
+			var found plan
+			if err := f.decode(&found); err != nil {
+				return plan{}, err
+			}
+			if min(found.Disk, found.Total, found.Length) < 0 {
+				return plan{}, garbled("a negative size")
+			}
+			return found, nil
+		case f.kind != beatFrame:
+			return plan{}, garbled("data before its plan")
+		}
+	}
+}
+
+// relay hands frames to handle up to the end frame, and reads on while it
+// works. If handle fails, abort must make next return.
+func relay(next func([]byte) (frame, error), abort context.CancelCauseFunc, handle func(frame) error) error {
+	free, frames := make(chan []byte, framesAhead), make(chan frame, framesAhead)
+	for range framesAhead {
+		free <- make([]byte, maxPayload)
+	}
+	var reader errgroup.Group
+	reader.Go(func() error {
+		defer close(frames)
+		for buf := range free {
+			f, err := next(buf)
+			if err != nil {
+				return err
+			}
+			if frames <- f; f.kind == endFrame {
+				break
+			}
+		}
+		return nil
+	})
+	for f := range frames {
+		if err := handle(f); err != nil {
+			abort(err)
+			close(free)
+			_ = reader.Wait() // it can only report the abort
+			return err
+		}
+		free <- f.payload[:maxPayload]
+	}
+	return reader.Wait()
+}
+
+func apply(out sink, f frame) error {
+	switch f.kind {
+	case dataFrame:
+		return out.write(f.payload, f.offset)
+	case entryFrame:
+		var e entry
+		if err := f.decode(&e); err != nil {
+			return err
+		}
+		return out.add(e)
+	case endFrame:
+		return out.commit()
+	case beatFrame:
+		return nil
+	default:
+		return garbled("a frame of kind %d", f.kind)
+	}
+}

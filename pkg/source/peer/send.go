@@ -1,0 +1,147 @@
+package peer
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+// Handler serves the volume, which it only reads, to Receive, any number of
+// times. It does not check who asks: its listener must.
+func Handler(source worker.Volume) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+Path, func(reply http.ResponseWriter, request *http.Request) {
+		target := request.URL.Query().Get(targetParameter)
+		if target != blockTarget && target != folderTarget {
+			http.Error(reply, "the target must be "+blockTarget+" or "+folderTarget, http.StatusBadRequest)
+			return
+		}
+		reply.Header().Set("Content-Type", "application/octet-stream")
+		out := newEncoder(reply)
+		err := send(out, source, target == blockTarget)
+		if err == nil {
+			err = out.write(endFrame, 0, nil)
+		} else {
+			slog.Warn("The copy failed", "error", err)
+			err = out.writeJSON(failureFrame, worker.Failure{Kind: fault.KindOf(err), Message: err.Error()})
+		}
+		if err == nil {
+			_ = out.flush() // the receiver reports a reply that is cut short
+		}
+	})
+	return mux
+}
+
+func send(out *encoder, source worker.Volume, toBlock bool) error {
+	scan, err := newScanner(out)
+	if err != nil {
+		return err
+	}
+	defer scan.close()
+	if source.Block {
+		return sendDevice(scan, source.Path)
+	}
+	root, err := os.OpenRoot(source.Path)
+	if err != nil {
+		return unreadable(source.Path, err)
+	}
+	defer root.Close()
+	if toBlock {
+		return sendImage(scan, root)
+	}
+	return sendTree(scan, root)
+}
+
+func sendDevice(scan *scanner, path string) error {
+	device, err := os.Open(path)
+	if errors.Is(err, fs.ErrPermission) {
+		return fault.Errorf(fault.Access, "user %d may not open the block device; in a pod that takes "+
+			"device_ownership_from_security_context = true in the node's containerd or CRI-O configuration: %w", os.Getuid(), err)
+	} else if err != nil {
+		return err
+	}
+	defer device.Close()
+	size, err := device.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	return sendDisk(scan, device, size)
+}
+
+func sendImage(scan *scanner, root *os.Root) error {
+	file, info, err := openRegular(root, diskName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fault.Errorf(fault.Unsupported, "it has no %s, so there is no disk for a Block volume; clone it to a Filesystem volume", diskName)
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := sendDisk(scan, file, info.Size()); err != nil {
+		return err
+	}
+	return unchanged(file, diskName, info)
+}
+
+func sendDisk(scan *scanner, disk *os.File, size int64) error {
+	total := storedBytes(disk, size)
+	if err := sendPlan(scan.out, plan{Disk: size, Total: total}); err != nil {
+		return err
+	}
+	if err := scan.send(disk, size); err != nil {
+		return fmt.Errorf("the disk cannot be read: %w", err)
+	}
+	return nil
+}
+
+func sendPlan(out *encoder, p plan) error {
+	if err := out.writeJSON(planFrame, p); err != nil {
+		return err
+	}
+	return out.flush()
+}
+
+func openRegular(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
+	file, err := root.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0) // a pipe must not hang the open
+	if err != nil {
+		return nil, nil, unreadable(name, err)
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fault.Errorf(fault.Unsupported, "%q is not a regular file", name)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return file, info, nil
+}
+
+// unchanged catches a pod that began to write to the source during the copy.
+func unchanged(file *os.File, name string, before fs.FileInfo) error {
+	after, err := file.Stat()
+	if err != nil {
+		return unreadable(name, err)
+	}
+	if after.Size() != before.Size() || !after.ModTime().Equal(before.ModTime()) {
+		return fmt.Errorf("%q changed while it was copied", name)
+	}
+	return nil
+}
+
+func unreadable(name string, err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err // without the name, which it does not quote
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return fault.Errorf(fault.Access, "user %d may not read %q; make it readable by that user or by group %d: %w", os.Getuid(), name, os.Getgid(), err)
+	}
+	return fmt.Errorf("%q cannot be read: %w", name, err)
+}
