@@ -1,0 +1,49 @@
+package claimspec
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/settings"
+	"github.com/decant-project/decant/internal/sizing"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+)
+
+// Size returns the request with which a claim of the completed spec holds a disk
+// of the given size: more for a filesystem, and no less than its class's minimum.
+func Size(ctx context.Context, reader client.Reader, s settings.Settings, spec corev1.PersistentVolumeClaimSpec, disk int64) (resource.Quantity, error) {
+	class := ptr.Deref(spec.StorageClassName, "")
+	if volumeMode(spec.VolumeMode) == corev1.PersistentVolumeFilesystem {
+		disk = sizing.Claim(disk, s.Overhead(class))
+	}
+	return AtLeastMinimum(ctx, reader, class, *resource.NewQuantity(disk, resource.BinarySI))
+}
+
+// AtLeastMinimum raises request to the smallest that the class's provisioner accepts.
+func AtLeastMinimum(ctx context.Context, reader client.Reader, class string, request resource.Quantity) (resource.Quantity, error) {
+	if class == "" {
+		return request, nil
+	}
+	var profile cdiv1.StorageProfile
+	if err := reader.Get(ctx, client.ObjectKey{Name: class}, &profile); client.IgnoreNotFound(err) != nil {
+		return request, fmt.Errorf("reading StorageProfile %q: %w", class, err)
+	}
+	text := profile.Annotations[names.MinimumClaimSize]
+	if text == "" {
+		return request, nil
+	}
+	minimum, err := resource.ParseQuantity(text)
+	if err != nil {
+		return request, incomplete("Annotation %s of StorageProfile %q is %q: have an admin make it a size, such as 4Gi", names.MinimumClaimSize, class, text)
+	}
+	if minimum.Cmp(request) > 0 {
+		return minimum, nil
+	}
+	return request, nil
+}
