@@ -50,6 +50,8 @@ const (
 	// HeaderDigest is the Digest of the bytes before the offset. HEAD reports it,
 	// and a PATCH that carries another one is refused.
 	HeaderDigest = "Decant-Digest"
+	// HeaderToken carries the upload token through kube-apiserver, which keeps Authorization for itself.
+	HeaderToken = "Decant-Upload-Token"
 	// HeaderReason repeats the text of a refusal, since HEAD has no body.
 	HeaderReason = "Decant-Reason"
 )

@@ -1,0 +1,142 @@
+package uploadproxy
+
+import (
+	"mime"
+	"net/http"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/emicklei/go-restful/v3"
+
+	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/uploadwire"
+)
+
+// maxMetadata bounds Upload-Metadata, which the worker keeps in memory, in bytes.
+const maxMetadata = 8 << 10
+
+var errNoSuchUpload = uploadwire.Refusef(http.StatusNotFound, "this volume has no such upload; create one")
+
+// overrideMethod serves tus clients that can send nothing but POST.
+func overrideMethod(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		method := req.Header.Get(uploadwire.HeaderOverride)
+		if method != "" && strings.HasPrefix(req.URL.Path, uploadwire.Version+uploadwire.ResumablePath) {
+			req = req.Clone(req.Context())
+			req.Method = strings.ToUpper(method)
+		}
+		next.ServeHTTP(w, req)
+	})
+}
+
+func (p *proxy) describeTus(req *restful.Request, resp *restful.Response) {
+	resp.Header().Set(uploadwire.HeaderResumable, uploadwire.TusVersion)
+	resp.Header().Set(uploadwire.HeaderVersion, uploadwire.TusVersion)
+	resp.Header().Set(uploadwire.HeaderExtension, uploadwire.TusExtensions)
+	p.begin(req, resp).Reply(http.StatusNoContent, "")
+}
+
+// tus wraps handle in what every tus request and answer has in common.
+func (p *proxy) tus(handle handler) restful.RouteFunction {
+	guarded := p.guarded(func(c *call) (int, *uploadwire.Refusal) {
+		if c.Request().Header.Get(uploadwire.HeaderResumable) != uploadwire.TusVersion {
+			c.Header().Set(uploadwire.HeaderVersion, uploadwire.TusVersion)
+			return 0, uploadwire.Refusef(http.StatusPreconditionFailed, "this path speaks tus; send the header %s: %s", uploadwire.HeaderResumable, uploadwire.TusVersion)
+		}
+		return handle(c)
+	})
+	return func(req *restful.Request, resp *restful.Response) {
+		resp.Header().Set(uploadwire.HeaderResumable, uploadwire.TusVersion)
+		resp.Header().Set("Cache-Control", "no-store")
+		guarded(req, resp)
+	}
+}
+
+func (p *proxy) create(c *call) (int, *uploadwire.Refusal) {
+	header := c.Request().Header
+	length, ok := uploadwire.ParseCount(header.Get(uploadwire.HeaderLength))
+	switch {
+	case !ok:
+		return 0, uploadwire.Refusef(http.StatusBadRequest, "%s must give the file's length in bytes; it cannot be deferred", uploadwire.HeaderLength)
+	case length == 0:
+		return 0, uploadwire.Refusef(http.StatusBadRequest, "the file is empty")
+	case len(header.Get(uploadwire.HeaderMetadata)) > maxMetadata:
+		return 0, uploadwire.Refusef(http.StatusBadRequest, "%s may hold at most %d bytes", uploadwire.HeaderMetadata, maxMetadata)
+	}
+	return p.withVolume(c, p.timing.resume, func(v volume) (int, error) {
+		if v.full() {
+			return 0, v.refuseFull(http.StatusConflict)
+		}
+		id := uploadwire.NewID(string(v.claim.UID), length, header.Get(uploadwire.HeaderKey))
+		status, err := p.ask(c, v, resource(id))
+		if err == nil {
+			// The prefix is the part of the path that a gateway has stripped.
+			c.Header().Set("Location", path.Join("/", header.Get("X-Forwarded-Prefix"), uploadwire.Version, resource(id)))
+			// This tells a client that sent data along that none of it was taken.
+			if c.Request().ContentLength != 0 {
+				c.Header().Set(uploadwire.HeaderOffset, "0")
+			}
+		}
+		return status, err
+	})
+}
+
+func (p *proxy) offset(c *call) (int, *uploadwire.Refusal) {
+	return p.withUpload(c, func(v volume) (int, error) {
+		switch {
+		case !v.full():
+			return p.ask(c, v, resource(c.id))
+		case !v.filledBy(c.id):
+			return 0, v.refuseFull(http.StatusGone)
+		}
+		c.Header().Set(uploadwire.HeaderLength, strconv.FormatInt(c.id.Length(), 10))
+		c.Header().Set(uploadwire.HeaderOffset, strconv.FormatInt(c.id.Length(), 10))
+		return http.StatusOK, nil
+	})
+}
+
+func (p *proxy) patch(c *call) (int, *uploadwire.Refusal) {
+	req := c.Request()
+	if mediaType, _, _ := mime.ParseMediaType(req.Header.Get("Content-Type")); mediaType != uploadwire.ChunkType {
+		return 0, uploadwire.Refusef(http.StatusUnsupportedMediaType, "the Content-Type of a PATCH is %s", uploadwire.ChunkType)
+	}
+	return p.withUpload(c, func(v volume) (int, error) {
+		if !v.full() {
+			return p.forward(c, v, resource(c.id))
+		}
+		length := strconv.FormatInt(c.id.Length(), 10)
+		if !v.filledBy(c.id) || req.Header.Get(uploadwire.HeaderOffset) != length || req.ContentLength > 0 {
+			return 0, v.refuseFull(http.StatusConflict)
+		}
+		c.Header().Set(uploadwire.HeaderOffset, length)
+		return http.StatusNoContent, nil
+	})
+}
+
+func (p *proxy) terminate(c *call) (int, *uploadwire.Refusal) {
+	return p.withUpload(c, func(v volume) (int, error) {
+		if v.full() {
+			return 0, v.refuseFull(http.StatusConflict)
+		}
+		return p.ask(c, v, resource(c.id))
+	})
+}
+
+// withUpload is withVolume for a call about one resumable upload.
+func (p *proxy) withUpload(c *call, try attempt) (int, *uploadwire.Refusal) {
+	return p.withVolume(c, p.timing.resume, func(v volume) (int, error) {
+		if !c.id.For(string(v.claim.UID)) {
+			return 0, errNoSuchUpload
+		}
+		return try(v)
+	})
+}
+
+func resource(id uploadwire.ID) string { return uploadwire.ResumablePath + "/" + string(id) }
+
+// filledBy reports whether the full volume holds that very upload.
+func (v volume) filledBy(id uploadwire.ID) bool {
+	marks := v.claim.Annotations
+	return marks[names.UploadID] == string(id) && marks[names.BytesReceived] == strconv.FormatInt(id.Length(), 10)
+}
