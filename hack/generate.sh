@@ -10,4 +10,4 @@ tool() { go tool -modfile hack/tools/go.mod "$@"; }
 
 tool controller-gen object paths=./pkg/apis/...
 tool controller-gen crd paths=./pkg/apis/core/... output:crd:dir="$raw"
-go run ./hack/apigen "$raw" deploy/crds docs/api.md
+go run ./hack/apigen "$raw" deploy/chart/crds docs/api.md
