@@ -1,0 +1,65 @@
+# One set of build flags, so that programs, tests and the image share a build cache.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+export DECANT_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/decant/tools
+export DECANT_CORPUS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/decant/corpus
+export PATH := $(DECANT_TOOLS)/bin:$(PATH)
+
+PROGRAMS := bin/decant bin/decant-worker bin/kubectl-decant
+SEED ?= 1
+OPERATIONS ?= 200
+FAULTS ?= 50
+FUZZTIME ?= 30s
+
+.PHONY: help build $(PROGRAMS) generate verify lint dist dist-quick push demo demo-stop test test-long chaos fuzz bench corpus
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-12s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: $(PROGRAMS) ## Build the three programs into bin/
+
+$(PROGRAMS):
+	go build -o $@ ./cmd/$(@F)
+
+generate: ## Regenerate what is derived from the API types
+	hack/generate.sh
+
+verify: ## Fail if a generated file or go.mod is out of date
+	hack/verify.sh
+
+lint: ## Run golangci-lint, which includes go vet, on every module
+	@test/cluster/tools.sh lint
+	golangci-lint run ./...
+	cd test/cluster/csi && golangci-lint run ./...
+
+dist: ## Write the image, manifest, chart and plugin archives into dist/
+	go run ./hack/dist
+
+dist-quick: ## Write only the manifest and this machine's image
+	go run ./hack/dist -quick
+
+push: ## Publish the image as IMAGE=registry/name:tag, and write its manifest
+	@test -n "$(IMAGE)" || { echo 'Name the image: make push IMAGE=registry.example/decant:v1' >&2; exit 2; }
+	go run ./hack/dist -push "$(IMAGE)"
+
+demo: ## Start a local cluster, install Decant, and import, upload and clone a disk
+	@test/demo/demo.sh
+
+demo-stop: ## Remove the demo's cluster
+	test/cluster/cluster.sh down
+
+test: ## Run the unit, API server and end-to-end tests
+	@test/run.sh ./...
+
+test-long: corpus ## Run those and the cases that need the corpus, crowds or minutes
+	@DECANT_LONG=1 test/run.sh ./...
+
+chaos: ## Run OPERATIONS operations under FAULTS faults, drawn from SEED
+	@DECANT_LONG=1 test/run.sh ./test/chaos -v -seed $(SEED) -operations $(OPERATIONS) -faults $(FAULTS)
+
+fuzz: ## Run each fuzz test for FUZZTIME
+	@hack/fuzz.sh $(FUZZTIME)
+
+corpus:
+	@test/cluster/tools.sh test
+	test/cluster/corpus.sh "$(DECANT_CORPUS)"

@@ -1,0 +1,93 @@
+package rig
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// File serves Data at any path, as well or as badly as its fields say.
+type File struct {
+	Data []byte
+	// NoRanges ignores Range headers.
+	NoRanges bool
+	// Rate limits each reply to this many bytes a second.
+	Rate int
+	// HoldAt stalls every reply after this many bytes, until Release.
+	HoldAt int
+
+	released       atomic.Bool
+	cuts           atomic.Int64
+	requests, sent atomic.Int64
+}
+
+// Publish serves the file until the test ends, and returns its URL.
+func (f *File) Publish(t testing.TB) string {
+	t.Helper()
+	return Serve(t, f) + "/image"
+}
+
+// Release ends HoldAt for good.
+func (f *File) Release() { f.released.Store(true) }
+
+// Cut breaks the connection of every reply that is under way.
+func (f *File) Cut() { f.cuts.Add(1) }
+
+// Requests counts the requests so far.
+func (f *File) Requests() int64 { return f.requests.Load() }
+
+// Sent counts the bytes of Data sent so far.
+func (f *File) Sent() int64 { return f.sent.Load() }
+
+func (f *File) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	f.requests.Add(1)
+	w.Header().Set("Content-Type", "application/octet-stream")
+	if f.NoRanges {
+		r.Header.Del("Range")
+	}
+	paced := &reply{ResponseWriter: w, file: f, gone: r.Context().Err, cuts: f.cuts.Load()}
+	http.ServeContent(paced, r, "", time.Unix(1e9, 0), bytes.NewReader(f.Data))
+}
+
+type reply struct {
+	http.ResponseWriter
+	file    *File
+	gone    func() error
+	cuts    int64
+	written int
+}
+
+func (r *reply) WriteHeader(status int) {
+	if r.file.NoRanges {
+		r.Header().Del("Accept-Ranges")
+	}
+	r.ResponseWriter.WriteHeader(status)
+}
+
+func (r *reply) Write(data []byte) (int, error) {
+	for {
+		if r.file.cuts.Load() != r.cuts {
+			panic(http.ErrAbortHandler)
+		}
+		if r.gone() != nil {
+			return 0, context.Canceled
+		}
+		if r.file.HoldAt == 0 || r.written < r.file.HoldAt || r.file.released.Load() {
+			break
+		}
+		time.Sleep(pollInterval / 5)
+	}
+	if r.file.Rate > 0 {
+		time.Sleep(time.Duration(len(data)) * time.Second / time.Duration(r.file.Rate))
+	}
+	n, err := r.ResponseWriter.Write(data)
+	r.written += n
+	r.file.sent.Add(int64(n))
+	if err != nil {
+		return n, err
+	}
+	return n, http.NewResponseController(r.ResponseWriter).Flush()
+}

@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# run.sh PACKAGES [GO TEST FLAG...] runs tests, and installs what they need.
+#
+# Packages that import test/internal/rig need pods. They run last, one at a time,
+# on a cluster that lasts for this run. KEEP=1 leaves it up to look at.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export DECANT_CLUSTER=${DECANT_CLUSTER:-/var/lib/decant-test}
+
+packages=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}} {{.TestImports}} {{.XTestImports}}{{end}}' "${1:?usage: run.sh PACKAGES [GO TEST FLAG...]}")
+shift
+plain=$(awk 'NF && !/\/internal\/rig[] ]/ {print $1}' <<<"$packages")
+with_pods=$(awk '/\/internal\/rig[] ]/ {print $1}' <<<"$packages")
+timeout=$([[ -n ${DECANT_LONG:-} ]] && echo 2h || echo 20m)
+
+no_pods=
+[[ $EUID == 0 ]] || no_pods="they need root"
+[[ $(uname) == Linux ]] || no_pods="they need Linux"
+
+test/cluster/tools.sh ${plain:+test} ${with_pods:+cluster}
+
+status=0
+if [[ -n $plain ]]; then
+	echo "== Unit tests, and tests on a real API server"
+	# shellcheck disable=SC2086 # One package a word.
+	go test -timeout "$timeout" $plain "$@" || status=1
+fi
+[[ -n $with_pods ]] || exit $status
+
+if [[ -n $no_pods ]]; then
+	printf '== Left out: the end-to-end tests with real pods, because %s.\n%s\n' "$no_pods" "$with_pods" >&2
+	[[ -z ${CI:-} && -n $plain ]] || status=1
+	exit $status
+fi
+
+echo "== End-to-end tests with real pods"
+make --no-print-directory dist-quick bin/kubectl-decant
+test/cluster/cluster.sh down
+[[ -n ${KEEP:-} ]] || trap 'test/cluster/cluster.sh down' EXIT
+test/cluster/cluster.sh up
+for package in $with_pods; do
+	test/cluster/deploy.sh
+	go test -count 1 -parallel 8 -timeout "$timeout" -exec "'$PWD/test/cluster/cluster.sh' exec" "$package" "$@" || status=1
+done
+exit $status
