@@ -1,0 +1,158 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/claimusers"
+)
+
+// world is all that one decision rests on. What does not exist is nil.
+type world struct {
+	transfer *cdiv1.ObjectTransfer
+	// plan is nil until the transfer runs.
+	plan           *plan
+	source, target end
+	volume         *corev1.PersistentVolume
+	// holder is the claim with the name and UID that the volume points at.
+	holder *corev1.PersistentVolumeClaim
+	// users are the source claim's pods. They may lag: Kubernetes keeps a deleted claim while a pod uses it.
+	users []claimusers.User
+}
+
+// end is whatever has the source's or the target's name, whoever made it.
+type end struct {
+	key   types.NamespacedName
+	claim *corev1.PersistentVolumeClaim
+	// dataVolume is read only if the transfer moves one.
+	dataVolume *cdiv1.DataVolume
+}
+
+// objects lists what exists at the end, a DataVolume before its claim.
+func (e end) objects() []client.Object {
+	var found []client.Object
+	if e.dataVolume != nil {
+		found = append(found, e.dataVolume)
+	}
+	if e.claim != nil {
+		found = append(found, e.claim)
+	}
+	return found
+}
+
+// observe reads from the API server, not from the cache: a stale view of a
+// claim could cost its data, and transfers are few.
+func (r *reconciler) observe(ctx context.Context, transfer *cdiv1.ObjectTransfer) (world, error) {
+	w := world{transfer: transfer}
+	if transfer.Status.Phase == cdiv1.ObjectTransferComplete {
+		return w, nil
+	}
+	var err error
+	if w.plan, err = loadPlan(transfer); err != nil {
+		return w, err
+	}
+	if w.source, err = r.observeEnd(ctx, transfer, sourceKey(transfer)); err != nil {
+		return w, err
+	}
+	if w.target, err = r.observeEnd(ctx, transfer, targetKey(transfer)); err != nil {
+		return w, err
+	}
+	if w.users, err = r.users.Of(ctx, w.source.key); err != nil {
+		return w, err
+	}
+	if w.volume, err = find[corev1.PersistentVolume](ctx, r.live, types.NamespacedName{Name: w.volumeName()}); w.volume == nil {
+		return w, err
+	}
+	named, err := find[corev1.PersistentVolumeClaim](ctx, r.live, claimKey(w.volume))
+	if named != nil && named.UID == w.volume.Spec.ClaimRef.UID {
+		w.holder = named
+	}
+	return w, err
+}
+
+func (r *reconciler) observeEnd(ctx context.Context, transfer *cdiv1.ObjectTransfer, key types.NamespacedName) (end, error) {
+	e := end{key: key}
+	var err error
+	if e.claim, err = find[corev1.PersistentVolumeClaim](ctx, r.live, key); err != nil || !movesDataVolume(transfer) {
+		return e, err
+	}
+	e.dataVolume, err = find[cdiv1.DataVolume](ctx, r.live, key)
+	return e, err
+}
+
+// find returns nil if there is no such object.
+func find[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, reader client.Reader, key types.NamespacedName) (P, error) {
+	if key.Name == "" {
+		return nil, nil
+	}
+	obj := P(new(T))
+	err := reader.Get(ctx, key, obj)
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", key, err)
+	}
+	return obj, nil
+}
+
+func (w world) volumeName() string {
+	switch {
+	case w.plan != nil:
+		return w.plan.Claim.Spec.VolumeName
+	case w.source.claim != nil:
+		return w.source.claim.Spec.VolumeName
+	}
+	return ""
+}
+
+// held reports whether the volume and a lasting claim are bound to each other.
+// Only then is a reclaim policy other than Retain harmless.
+func (w world) held() bool {
+	return w.holder != nil && !leaving(w.holder) && w.holder.Spec.VolumeName == w.volume.Name &&
+		w.holder.Status.Phase == corev1.ClaimBound && w.volume.Status.Phase == corev1.VolumeBound
+}
+
+// holds reports whether the volume points at the claim of that end.
+func (w world) holds(e end) bool {
+	return e.claim != nil && w.holder != nil && w.holder.UID == e.claim.UID
+}
+
+func leaving(obj client.Object) bool {
+	return obj.GetDeletionTimestamp() != nil
+}
+
+func movesDataVolume(transfer *cdiv1.ObjectTransfer) bool {
+	return transfer.Spec.Source.Kind == "DataVolume"
+}
+
+func sourceKey(transfer *cdiv1.ObjectTransfer) types.NamespacedName {
+	return types.NamespacedName{Namespace: transfer.Spec.Source.Namespace, Name: transfer.Spec.Source.Name}
+}
+
+func targetKey(transfer *cdiv1.ObjectTransfer) types.NamespacedName {
+	source, target := transfer.Spec.Source, transfer.Spec.Target
+	return types.NamespacedName{
+		Namespace: cmp.Or(ptr.Deref(target.Namespace, ""), source.Namespace),
+		Name:      cmp.Or(ptr.Deref(target.Name, ""), source.Name),
+	}
+}
+
+// claimKey is the name that a volume points at, or empty.
+func claimKey(volume *corev1.PersistentVolume) types.NamespacedName {
+	if ref := volume.Spec.ClaimRef; ref != nil {
+		return types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
+	}
+	return types.NamespacedName{}
+}

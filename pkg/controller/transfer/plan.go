@@ -1,0 +1,115 @@
+package transfer
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/names"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+)
+
+// planKey is the plan's place in status.data, which only Decant may write.
+const planKey = "plan"
+
+// plan is what a running transfer must remember once its source is gone.
+type plan struct {
+	VolumeUID types.UID `json:"volumeUID"`
+	// Policy is the reclaim policy that the volume gets back.
+	Policy corev1.PersistentVolumeReclaimPolicy `json:"reclaimPolicy"`
+	// Claim and DataVolume are the source, less whatever could hold a secret.
+	Claim      *corev1.PersistentVolumeClaim `json:"claim"`
+	DataVolume *cdiv1.DataVolume             `json:"dataVolume,omitempty"`
+	// Returning means that the transfer is rolling back.
+	Returning bool `json:"returning,omitempty"`
+	// Delivered means that the volume is bound at the goal and has its policy back.
+	Delivered bool `json:"delivered,omitempty"`
+}
+
+func newPlan(w world) *plan {
+	p := &plan{
+		VolumeUID: w.volume.UID,
+		Policy:    w.volume.Spec.PersistentVolumeReclaimPolicy,
+		Claim:     &corev1.PersistentVolumeClaim{ObjectMeta: savedMeta(w.source.claim), Spec: w.source.claim.Spec},
+	}
+	if dv := w.source.dataVolume; dv != nil {
+		p.DataVolume = &cdiv1.DataVolume{ObjectMeta: savedMeta(dv), Spec: *dv.Spec.DeepCopy()}
+		redact(p.DataVolume.Spec.Source)
+	}
+	return p
+}
+
+// loadPlan returns nil for a transfer that has not started.
+func loadPlan(transfer *cdiv1.ObjectTransfer) (*plan, error) {
+	if len(transfer.Status.Data) == 0 {
+		return nil, nil
+	}
+	p := &plan{}
+	if err := json.Unmarshal([]byte(transfer.Status.Data[planKey]), p); err != nil || p.Claim == nil {
+		return nil, fmt.Errorf("status.data holds no plan of Decant's: bind the volume by hand, then remove the finalizer %s", finalizer)
+	}
+	return p, nil
+}
+
+func (p *plan) data() (map[string]string, error) {
+	encoded, err := json.Marshal(p)
+	if err != nil {
+		return nil, fmt.Errorf("encode the plan: %w", err)
+	}
+	return map[string]string{planKey: string(encoded)}, nil
+}
+
+func (p *plan) with(change func(*plan)) *plan {
+	changed := *p
+	change(&changed)
+	return &changed
+}
+
+// original reports whether obj is the very object that the plan was made from.
+func (p *plan) original(obj client.Object) bool {
+	return obj.GetUID() == p.Claim.UID || p.DataVolume != nil && obj.GetUID() == p.DataVolume.UID
+}
+
+func savedMeta(obj client.Object) metav1.ObjectMeta {
+	annotations := maps.Clone(obj.GetAnnotations())
+	for _, secret := range []string{corev1.LastAppliedConfigAnnotation, names.ImportEndpoint, names.CloneToken, names.Grant} {
+		delete(annotations, secret)
+	}
+	return metav1.ObjectMeta{
+		Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
+		Labels: obj.GetLabels(), Annotations: annotations, OwnerReferences: obj.GetOwnerReferences(),
+	}
+}
+
+// redact drops passwords, queries and headers. A moved DataVolume never fetches, so it does not miss them.
+func redact(source *cdiv1.DataVolumeSource) {
+	switch {
+	case source == nil:
+	case source.HTTP != nil:
+		source.HTTP.ExtraHeaders = nil
+		redactURL(&source.HTTP.URL)
+	case source.S3 != nil:
+		redactURL(&source.S3.URL)
+	case source.GCS != nil:
+		redactURL(&source.GCS.URL)
+	case source.Registry != nil && source.Registry.URL != nil:
+		redactURL(source.Registry.URL)
+	case source.Imageio != nil:
+		redactURL(&source.Imageio.URL)
+	case source.VDDK != nil:
+		redactURL(&source.VDDK.URL)
+	}
+}
+
+func redactURL(raw *string) {
+	if u, err := url.Parse(*raw); err == nil && (u.User != nil || u.RawQuery != "") {
+		u.User, u.RawQuery = nil, ""
+		*raw = u.String()
+	}
+}

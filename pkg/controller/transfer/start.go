@@ -1,0 +1,150 @@
+package transfer
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/record"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+)
+
+// A wait gives the state and detail of a transfer that cannot start yet, or
+// nothing. Each may assume that those before it in waits found nothing.
+type wait func(world) (state, detail string)
+
+var waits = []wait{
+	noSource, annotationMissing, otherTransfer, dataVolumeUnfinished, claimUnbound,
+	volumeUnbound, claimBeingCopied, podsUsingClaim, claimUnfinished, nameTaken,
+}
+
+// start marks the source and saves the plan, once nothing is left to wait for.
+func start(w world) decision {
+	for _, check := range waits {
+		if state, detail := check(w); state != "" {
+			// A transfer that waits holds nothing, so two can never wait for each other.
+			return decision{write: unmark(w, w.source), phase: cdiv1.ObjectTransferPending, state: state, detail: detail}
+		}
+	}
+	for _, obj := range w.source.objects() {
+		if !w.marked(obj) {
+			mark := annotate(obj, names.ObjectTransferName, w.transfer.Name)
+			return decision{write: mark, phase: cdiv1.ObjectTransferPending, state: statePending}
+		}
+	}
+	return decision{phase: cdiv1.ObjectTransferRunning, state: stateRunning, plan: newPlan(w)}
+}
+
+// subject is the object that the transfer names, if it exists.
+func (w world) subject() client.Object {
+	if movesDataVolume(w.transfer) && w.source.dataVolume == nil || len(w.source.objects()) == 0 {
+		return nil
+	}
+	return w.source.objects()[0]
+}
+
+func noSource(w world) (state, detail string) {
+	if subject := w.subject(); subject == nil || leaving(subject) {
+		return stateNoSource, fmt.Sprintf("the transfer starts once %s %s exists", w.transfer.Spec.Source.Kind, w.source.key)
+	}
+	return "", ""
+}
+
+func annotationMissing(w world) (state, detail string) {
+	required := w.transfer.Spec.Source.RequiredAnnotations
+	for _, key := range slices.Sorted(maps.Keys(required)) {
+		if value, ok := w.subject().GetAnnotations()[key]; !ok || value != required[key] {
+			return stateAnnotationMissing, fmt.Sprintf("%s needs the annotation %q with the value that the transfer requires", describe(w.subject()), key)
+		}
+	}
+	return "", ""
+}
+
+func otherTransfer(w world) (state, detail string) {
+	for _, obj := range w.source.objects() {
+		if name := obj.GetAnnotations()[names.ObjectTransferName]; name != "" && !w.marked(obj) {
+			return stateOtherTransfer, name
+		}
+	}
+	return "", ""
+}
+
+func dataVolumeUnfinished(w world) (state, detail string) {
+	switch dv := w.source.dataVolume; {
+	case dv == nil:
+		return "", ""
+	case dv.Status.Phase != cdiv1.Succeeded:
+		return stateNotPopulated, describe(dv) + " must succeed first"
+	case w.source.claim == nil || leaving(w.source.claim):
+		return stateNoClaim, fmt.Sprintf("the transfer starts once PVC %s exists", w.source.key)
+	}
+	return "", ""
+}
+
+func claimUnbound(w world) (state, detail string) {
+	if w.source.claim.Status.Phase != corev1.ClaimBound {
+		return stateClaimUnbound, describe(w.source.claim) + " must be bound first"
+	}
+	return "", ""
+}
+
+func volumeUnbound(w world) (state, detail string) {
+	switch {
+	case !w.holds(w.source) || !w.held():
+		return stateVolumeUnbound, fmt.Sprintf("PV %s must be bound to %s", w.volumeName(), describe(w.source.claim))
+	case leaving(w.volume):
+		return stateVolumeUnbound, describe(w.volume) + " is marked for deletion and would vanish between two claims; clone the claim instead"
+	}
+	return "", ""
+}
+
+// copyFinalizers stand on a claim while the storage reads it.
+var copyFinalizers = []string{
+	"provisioner.storage.kubernetes.io/cloning-protection",
+	"snapshot.storage.kubernetes.io/pvc-as-source-protection",
+}
+
+func claimBeingCopied(w world) (state, detail string) {
+	for _, name := range w.source.claim.Finalizers {
+		if slices.Contains(copyFinalizers, name) {
+			return stateFinalizer + name, "a clone or snapshot of " + describe(w.source.claim) + " must finish first"
+		}
+	}
+	return "", ""
+}
+
+func podsUsingClaim(w world) (state, detail string) {
+	if len(w.users) == 0 {
+		return "", ""
+	}
+	state = statePods
+	if movesDataVolume(w.transfer) {
+		state = stateDataVolumePods
+	}
+	return state, fmt.Sprintf("pod %s, and any other that mounts PVC %s, must end first", w.users[0].Pod, w.source.key)
+}
+
+// claimUnfinished holds back a claim between two attempts to fill it: once moved, it would pass for full.
+func claimUnfinished(w world) (state, detail string) {
+	claim := w.source.claim
+	if w.source.dataVolume != nil || record.Full(claim) {
+		return "", ""
+	}
+	_, helper := claim.Labels[names.HelperFor]
+	requests := []string{names.CreatedForDataVolume, names.UploadTarget, names.ImportEndpoint, names.ImportSource}
+	if helper || record.Unfinished(claim) || slices.ContainsFunc(requests, func(key string) bool { _, ok := claim.Annotations[key]; return ok }) {
+		return stateNotPopulated, describe(claim) + " must be filled first"
+	}
+	return "", ""
+}
+
+func nameTaken(w world) (state, detail string) {
+	if taken := w.target.objects(); len(taken) > 0 {
+		return stateNameTaken, describe(taken[0]) + " exists; delete it, or delete this transfer"
+	}
+	return "", ""
+}
