@@ -12,6 +12,7 @@ import (
 	"github.com/decant-project/decant/certs"
 	"github.com/decant-project/decant/pkg/controller/internal/claimusers"
 	"github.com/decant-project/decant/pkg/controller/internal/index"
+	"github.com/decant-project/decant/pkg/controller/transfer"
 	"github.com/decant-project/decant/pkg/token"
 )
 
@@ -38,6 +39,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
-	_ = users
-	return errors.Join()
+	return errors.Join(
+		transfer.Setup(ctx, mgr, users),
+	)
 }
