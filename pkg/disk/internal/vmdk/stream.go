@@ -1,0 +1,160 @@
+package vmdk
+
+import (
+	"hash/maphash"
+
+	"github.com/decant-project/decant/pkg/disk/internal/format"
+	"github.com/decant-project/decant/pkg/disk/internal/layout"
+)
+
+const markerSize = 12
+
+// The kinds of marker that are not a grain. Each fills a sector, and what it announces follows.
+const (
+	endMarker = iota
+	tableMarker
+	directoryMarker
+	footerMarker
+	progressMarker // written by vSphere, with nothing behind it
+)
+
+// maxIdle is how many sectors in a row may say nothing.
+const maxIdle = 4096
+
+// marker stands before a grain, whose first sector on the disk and packed size
+// it gives. With a size of 0 it stands before value sectors of metadata.
+type marker struct {
+	value uint64
+	size  int64
+}
+
+func (r *reader) markerAt(off int64) (marker, error) {
+	var raw [markerSize]byte
+	r.file.Forget(off)
+	err := r.file.Read(raw[:], off)
+	return marker{value: order.Uint64(raw[:]), size: int64(order.Uint32(raw[8:]))}, err
+}
+
+// placeGrain returns where the next marker may begin.
+func (r *reader) placeGrain(off int64, m marker) (int64, error) {
+	if m.size > 2*r.grainSize {
+		return 0, r.Corrupt("the grain at byte %d claims %d bytes", off, m.size)
+	}
+	if err := r.file.Require(off + markerSize + m.size); err != nil {
+		return 0, err
+	}
+	err := r.file.Place(format.Extent{File: off + markerSize, Length: m.size, Disk: int64(m.value) * sector, Size: r.grainSize, Codec: format.Zlib})
+	return off + wholeSectors(markerSize+m.size), err
+}
+
+func wholeSectors(size int64) int64 { return layout.Count(size, sector) * sector }
+
+// stream reads a stream whose tables come last, as VMware and VirtualBox write
+// it. Grains are placed by their markers, which have no checksum, so the tables
+// must later agree. To need no list of grains for that, each side adds up a
+// hash of every grain's slot and sector, table by table.
+type stream struct {
+	*reader
+	seed      maphash.Seed
+	placed    int64
+	byMarkers map[int64]uint64 // by the table's index
+	byTables  map[int64]uint64 // by the table's sector
+	directory uint64           // its sector, once it has agreed
+}
+
+func (r *reader) mapStreamByMarkers() error {
+	s := &stream{reader: r, seed: maphash.MakeSeed(), byMarkers: map[int64]uint64{}, byTables: map[int64]uint64{}}
+	off := max(int64(r.head.Overhead), int64(r.head.DescriptorOffset+r.head.DescriptorSize), 1) * sector
+	for idle := 0; idle < maxIdle; {
+		m, err := r.markerAt(off)
+		if err != nil {
+			return err
+		}
+		if m.size > 0 {
+			if off, err = s.grain(off, m); err != nil {
+				return err
+			}
+			idle = 0
+			continue
+		}
+		var kind [4]byte
+		if err := r.file.Read(kind[:], off+markerSize); err != nil {
+			return err
+		}
+		off += sector
+		switch order.Uint32(kind[:]) {
+		case endMarker, progressMarker: // before the footer, zeros are padding
+			idle++
+		case tableMarker:
+			off, err = s.table(off)
+			idle = 0
+		case directoryMarker:
+			if off, err = s.compare(off, m); err == nil && s.directory == r.head.Directory {
+				return nil // the header was filled in afterwards, so no footer is needed
+			}
+		case footerMarker:
+			return s.footer(off)
+		default:
+			err = r.Corrupt("the marker at byte %d is of no known kind", off-sector)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return r.Corrupt("its stream ends before its footer")
+}
+
+func (s *stream) hash(slot, sector int64) uint64 {
+	return maphash.Comparable(s.seed, [2]int64{slot, sector})
+}
+
+func (s *stream) grain(off int64, m marker) (int64, error) {
+	if s.placed++; m.value >= s.head.Capacity || m.value%s.head.Grain != 0 || s.placed > s.grains || s.directory != 0 {
+		return 0, s.Corrupt("the grain at byte %d has no place on the disk", off)
+	}
+	index := int64(m.value / s.head.Grain)
+	s.byMarkers[index/s.slots] += s.hash(index%s.slots, off/sector)
+	return s.placeGrain(off, m)
+}
+
+func (s *stream) table(off int64) (int64, error) {
+	if int64(len(s.byTables)) > 2*s.tables { // some writers add a spare copy, or an empty table at the end
+		return 0, s.Corrupt("it has more grain tables than its disk needs")
+	}
+	var sum uint64
+	err := s.Table(off, s.slots, 4, func(slot int64, entry []byte) error {
+		if at := order.Uint32(entry); at > lastHole {
+			sum += s.hash(slot, int64(at))
+		}
+		return nil
+	})
+	s.byTables[off/sector] = sum
+	return off + wholeSectors(s.slots*4), err
+}
+
+// compare reads the directory.
+func (s *stream) compare(off int64, m marker) (int64, error) {
+	if s.directory != 0 || m.value > maxTables {
+		return 0, s.Corrupt("the grain directory at byte %d is a second one, or too long", off)
+	}
+	s.directory = uint64(off / sector)
+	err := s.Table(off, s.tables, 4, func(index int64, entry []byte) error {
+		at := int64(order.Uint32(entry))
+		if sum, found := s.byTables[at]; !found && at > lastHole || sum != s.byMarkers[index] {
+			return s.Corrupt("grain table %d does not agree with the grains in the stream", index)
+		}
+		return nil
+	})
+	return off + max(int64(m.value)*sector, wholeSectors(s.tables*4)), err
+}
+
+func (s *stream) footer(off int64) error {
+	foot, err := s.headerAt(off)
+	if err != nil {
+		return err
+	}
+	if foot.Magic != s.head.Magic || foot.Capacity != s.head.Capacity || foot.Grain != s.head.Grain || s.directory == 0 || foot.Directory != s.directory {
+		return s.Corrupt("its footer does not agree with its header and its grain directory")
+	}
+	return s.file.Require(off + 2*sector) // the end marker
+}
