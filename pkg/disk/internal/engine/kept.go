@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/disk/internal/spill"
+)
+
+const (
+	maxKeptRuns = 1 << 20
+	// zeroRun is the address of a run of zeros, which takes no room.
+	zeroRun = -1
+)
+
+// kept is the parts of the file that the stream passed while no extent claimed them.
+type kept struct {
+	store *spill.Store
+	runs  []run // sorted and disjoint
+}
+
+type run struct{ off, end, addr int64 }
+
+// after returns the index of the first run that ends after off.
+func (k *kept) after(off int64) int {
+	return sort.Search(len(k.runs), func(i int) bool { return k.runs[i].end > off })
+}
+
+// add keeps those bytes of p that are not kept yet.
+func (k *kept) add(p []byte, off int64) error {
+	for len(p) > 0 {
+		at, n := k.after(off), int64(len(p))
+		if at < len(k.runs) && k.runs[at].off <= off {
+			n = min(n, k.runs[at].end-off)
+		} else {
+			if at < len(k.runs) {
+				n = min(n, k.runs[at].off-off)
+			}
+			if err := k.insert(at, p[:n], off); err != nil {
+				return err
+			}
+		}
+		p, off = p[n:], off+n
+	}
+	return nil
+}
+
+func (k *kept) insert(at int, p []byte, off int64) (err error) {
+	r := run{off, off + int64(len(p)), zeroRun}
+	if !isZero(p) {
+		if r.addr, err = k.store.Append(p); err != nil {
+			return err
+		}
+	}
+	if at > 0 {
+		if before := &k.runs[at-1]; before.end == off && before.address(off) == r.addr {
+			before.end = r.end
+			return nil
+		}
+	}
+	if len(k.runs) == maxKeptRuns {
+		return fault.Errorf(fault.Unsupported, "more than %d pieces of the image come before the tables that place them; repack it with qemu-img convert", maxKeptRuns)
+	}
+	k.runs = slices.Insert(k.runs, at, r)
+	return nil
+}
+
+func (r run) address(off int64) int64 {
+	if r.addr == zeroRun {
+		return zeroRun
+	}
+	return r.addr + off - r.off
+}
+
+// read fills the start of p from the run that holds off. It returns 0 if none does.
+func (k *kept) read(p []byte, off int64) (int, error) {
+	at := k.after(off)
+	if at == len(k.runs) || k.runs[at].off > off {
+		return 0, nil
+	}
+	r := k.runs[at]
+	p = p[:min(int64(len(p)), r.end-off)]
+	if r.addr == zeroRun {
+		clear(p)
+		return len(p), nil
+	}
+	return len(p), k.store.Read(p, r.address(off))
+}
+
+// release gives up all that lies before off.
+func (k *kept) release(off int64) {
+	for len(k.runs) > 0 && k.runs[0].off < off {
+		r := &k.runs[0]
+		end := min(r.end, off)
+		if r.addr != zeroRun {
+			k.store.Release(r.addr, end-r.off)
+		}
+		if r.addr, r.off = r.address(end), end; r.off == r.end {
+			k.runs = k.runs[1:]
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/disk/internal/compress"
+	"github.com/decant-project/decant/pkg/disk/internal/format"
+)
+
+const (
+	// blockSize is the smallest hole worth leaving: one block of a filesystem.
+	blockSize = 4 << 10
+	// gatherSize is how much unpacked data is gathered into one write.
+	gatherSize = 512 << 10
+)
+
+// worker is the state of one of the pool's goroutines.
+type worker struct {
+	target  io.WriterAt
+	decoder compress.BlockDecoder
+	out     []byte // unpacked and not yet written
+	outDisk int64
+}
+
+func (w *worker) write(pieces []piece) error {
+	for i := range pieces {
+		var err error
+		if p := &pieces[i]; p.codec == format.Stored {
+			err = writeSparse(w.target, p.data, p.disk)
+		} else {
+			err = w.unpack(p)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return w.flush()
+}
+
+func (w *worker) unpack(p *piece) error {
+	size := int(p.size)
+	if p.disk != w.outDisk+int64(len(w.out)) || len(w.out)+size > cap(w.out) {
+		if err := w.flush(); err != nil {
+			return err
+		}
+		if w.outDisk = p.disk; size > cap(w.out) {
+			w.out = make([]byte, 0, max(size, gatherSize))
+		}
+	}
+	start := len(w.out)
+	n, used, err := w.decoder.Decode(p.codec, w.out[start:start+size], p.data, p.need)
+	if err != nil {
+		return fault.Errorf(fault.Corrupt, "the image is truncated or corrupt: the compressed data at byte %d cannot be unpacked: %w", p.file, err)
+	}
+	if n < p.need {
+		return fault.Errorf(fault.Corrupt, "the image is corrupt: the compressed data at byte %d unpacks to %d bytes, not %d", p.file, n, p.need)
+	}
+	w.out, p.used = w.out[:start+p.need], used
+	return nil
+}
+
+func (w *worker) flush() error {
+	out := w.out
+	w.out = out[:0]
+	return writeSparse(w.target, out, w.outDisk)
+}
+
+// writeSparse writes p at off, but for the disk's blocks in which it has only zeros.
+func writeSparse(target io.WriterAt, p []byte, off int64) error {
+	for start, at := 0, 0; start < len(p); {
+		end := min(at+blockSize-int((off+int64(at))%blockSize), len(p))
+		if !isZero(p[at:end]) {
+			at = end
+			continue
+		}
+		if start < at {
+			if _, err := target.WriteAt(p[start:at], off+int64(start)); err != nil {
+				return err
+			}
+		}
+		start, at = end, end
+	}
+	return nil
+}
+
+var zeroBlock [blockSize]byte
+
+func isZero(p []byte) bool {
+	for len(p) > blockSize {
+		if !bytes.Equal(p[:blockSize], zeroBlock[:]) {
+			return false
+		}
+		p = p[blockSize:]
+	}
+	return bytes.Equal(p, zeroBlock[:len(p)])
+}

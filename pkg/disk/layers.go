@@ -1,0 +1,158 @@
+package disk
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/disk/internal/engine"
+	"github.com/decant-project/decant/pkg/disk/internal/format"
+)
+
+// maxWrappers is one more than real files use: a gzipped disk in an OVA in a zip has three.
+const maxWrappers = 4
+
+// layers is an input and the wrappers that have been taken off it so far.
+type layers struct {
+	ctx      context.Context
+	capacity int64 // 0 if there is no target
+	source   *sourceReader
+	opened   []*layerReader // outermost first
+	image    engine.Image   // the innermost file
+}
+
+func newLayers(ctx context.Context, in Input, capacity int64) *layers {
+	if in.Size <= 0 {
+		in.Size = -1
+	}
+	l := &layers{ctx: ctx, capacity: capacity, source: &sourceReader{ctx: ctx, r: in.Reader, size: in.Size}}
+	l.image.Stream = format.Stream{Reader: l.source, Size: in.Size}
+	if in.Ranges != nil && in.Size > 0 {
+		l.image.Ranges = sourceRanges{in.Ranges}
+	}
+	return l
+}
+
+// findImage takes off every wrapper and returns the format of what is left, or nil for a raw disk.
+func (l *layers) findImage(member string) (*format.Format, error) {
+	for {
+		if err := l.decompress(); err != nil {
+			return nil, err
+		}
+		head := l.image.Head
+		if i := slices.IndexFunc(formats, func(f format.Format) bool { return f.Match(head) }); i >= 0 {
+			return &formats[i], nil
+		}
+		container := match(containers, head)
+		if container == nil {
+			return nil, checkRaw(head, l.image.Size)
+		}
+		if err := l.open(container, member); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// decompress takes off compressions until the innermost file is none.
+func (l *layers) decompress() error {
+	for {
+		if err := l.readHead(); err != nil {
+			return err
+		}
+		compression := match(compressions, l.image.Head)
+		if compression == nil {
+			return checkCompression(l.image.Head)
+		}
+		if err := l.open(compression, ""); err != nil {
+			return err
+		}
+	}
+}
+
+func match(wrappers []format.Wrapper, head []byte) *format.Wrapper {
+	if i := slices.IndexFunc(wrappers, func(w format.Wrapper) bool { return w.Match(head) }); i >= 0 {
+		return &wrappers[i]
+	}
+	return nil
+}
+
+func (l *layers) readHead() error {
+	head := make([]byte, format.HeadSize)
+	n, err := engine.Fill(l.image.Reader, head)
+	if err != nil {
+		return err
+	}
+	if n < len(head) {
+		l.image.Size = int64(n)
+	}
+	l.image.Head = head[:n:n]
+	l.image.Reader = io.MultiReader(bytes.NewReader(l.image.Head), l.image.Reader)
+	return nil
+}
+
+func (l *layers) open(wrapper *format.Wrapper, member string) error {
+	if len(l.opened) == maxWrappers {
+		return fault.Errorf(fault.Unsupported, "the image is inside more than %d layers of compression and archives; unpack it first", maxWrappers)
+	}
+	layer := &layerReader{layers: l, name: wrapper.Name}
+	inner, err := wrapper.Open(l.ctx, l.image.Stream, format.Options{Member: member})
+	if err != nil {
+		return layer.explain(err)
+	}
+	if inner.Wrapper != "" {
+		layer.name = inner.Wrapper
+	}
+	layer.outer, layer.r, layer.size = l.image.Reader, inner.Reader, inner.Size
+	l.opened = append(l.opened, layer)
+	l.image = engine.Image{Stream: inner.Stream}
+	l.image.Reader = layer
+	return nil
+}
+
+// describe names the innermost format and its wrappers.
+func (l *layers) describe(name string) string {
+	names := []string{name}
+	for _, layer := range slices.Backward(l.opened) {
+		names = append(names, layer.name)
+	}
+	return strings.Join(names, "+")
+}
+
+// drain reads every layer to its end, from the inside out.
+func (l *layers) drain() error {
+	if _, err := io.Copy(io.Discard, l.image.Reader); err != nil {
+		return err
+	}
+	for _, layer := range slices.Backward(l.opened) {
+		if _, err := io.Copy(io.Discard, layer.outer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// blame returns the cause of err. When one layer fails, those inside it see a
+// file that is cut short, so the outermost failure is the true one.
+func (l *layers) blame(err error) error {
+	if cause := l.source.failure(); cause != nil {
+		return cause
+	}
+	for _, layer := range l.opened {
+		if cause := layer.failure(); cause != nil {
+			return cause
+		}
+	}
+	return err
+}
+
+func (l *layers) close() {
+	for _, layer := range slices.Backward(l.opened) {
+		if closer, ok := layer.r.(io.Closer); ok {
+			_ = closer.Close() // a decoder has reported all that matters through Read
+		}
+	}
+	l.opened = nil
+}

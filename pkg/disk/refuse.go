@@ -1,0 +1,153 @@
+package disk
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"regexp"
+	"slices"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/disk/internal/format"
+)
+
+const sectorSize = 512
+
+// signature is how a kind of file begins that would make a useless disk if it were taken for raw.
+type signature struct{ name, magic string }
+
+var (
+	foreignCompressions = []signature{
+		{"lz4", "\x04\x22\x4d\x18"},
+		{"lz4", "\x02\x21\x4c\x18"},
+		{"lzip", "LZIP\x01"},
+		{"lzop", "\x89LZO\x00\r\n\x1a\n"},
+		{"lrzip", "LRZI\x00"},
+		{"snappy", "\xff\x06\x00\x00sNaPpY"},
+		{"S2", "\xff\x06\x00\x00S2sTwO"},
+		{"compress (.Z)", "\x1f\x9d\x90"},
+	}
+	foreignArchives = []signature{
+		{"7z", "7z\xbc\xaf\x27\x1c"},
+		{"RAR", "Rar!\x1a\x07"},
+		{"cabinet", "MSCF\x00\x00\x00\x00"},
+		{"Windows imaging (WIM)", "MSWIM\x00\x00\x00"},
+		{"Proxmox backup (VMA)", "VMA\x00\x00\x00\x00\x01"},
+	}
+	foreignImages = []signature{
+		{"QED", "QED\x00"},
+		{"Parallels", "WithoutFreeSpace"},
+		{"Parallels", "WithouFreSpacExt"},
+		{"Bochs", "Bochs Virtual HD Image"},
+		{"cloop", "#!/bin/sh\n#V2.0 Format\n"},
+		{"Android sparse", "\x3a\xff\x26\xed\x01\x00"},
+		{"Expert Witness (E01)", "EVF\x09\x0d\x0a\xff\x00"},
+	}
+
+	markup = regexp.MustCompile(`^(\x{feff})?\s*<[!?a-zA-Z]`)
+)
+
+func identify(signatures []signature, head []byte) string {
+	for _, s := range signatures {
+		if bytes.HasPrefix(head, []byte(s.magic)) {
+			return s.name
+		}
+	}
+	return ""
+}
+
+// checkCompression refuses a compression that is not built.
+func checkCompression(head []byte) error {
+	name := identify(foreignCompressions, head)
+	if isLZMA(head) {
+		name = "lzma"
+	}
+	if name == "" || hasBootSector(head) {
+		return nil
+	}
+	return fault.Errorf(fault.Unsupported, "the file is compressed with %s, which is not supported; use gzip, xz, zstd or bzip2", name)
+}
+
+// isLZMA recognises xz's forerunner, which has no magic number, by the header that its tools write.
+func isLZMA(head []byte) bool {
+	if len(head) < 14 || head[0] != 0x5d || head[13] != 0 {
+		return false
+	}
+	window, size := binary.LittleEndian.Uint32(head[1:]), int64(binary.LittleEndian.Uint64(head[5:]))
+	return window >= 1<<16 && window&(window-1) == 0 && (size == -1 || size > 0 && size < 1<<44)
+}
+
+// checkRaw refuses a file that matches no format and is plainly no raw disk either.
+func checkRaw(head []byte, size int64) error {
+	if hasBootSector(head) {
+		return nil
+	}
+	if name := identify(foreignArchives, head); name != "" {
+		return fault.Errorf(fault.Unsupported, "the file is a %s archive, which is not supported; unpack the disk image first", name)
+	}
+	if name := identify(foreignImages, head); name != "" {
+		return fault.Errorf(fault.Unsupported, "the file is a disk image in the %s format, which is not supported; convert it to qcow2 or raw first", name)
+	}
+	if len(head) == 0 {
+		return fault.Errorf(fault.Corrupt, "the file is empty")
+	}
+	if name := identifyText(head, size); name != "" {
+		return fault.Errorf(fault.Corrupt, "the file is %s, not a disk image; check that the address leads to the image itself and needs no login", name)
+	}
+	if len(head) < sectorSize {
+		return fault.Errorf(fault.Corrupt, "the file is truncated or no disk image: it has %d bytes, less than one sector", len(head))
+	}
+	return nil
+}
+
+// hasBootSector reports whether head starts as a partitioned disk does: with
+// four entries that are each active or not, one of them in use, and the signature.
+func hasBootSector(head []byte) bool {
+	if len(head) < sectorSize || head[510] != 0x55 || head[511] != 0xaa {
+		return false
+	}
+	used := false
+	for entry := range slices.Chunk(head[446:510], 16) {
+		if entry[0]&^0x80 != 0 {
+			return false
+		}
+		used = used || entry[4] != 0
+	}
+	return used
+}
+
+// identifyText names what servers send in place of a file.
+func identifyText(head []byte, size int64) string {
+	binaryByte := func(b byte) bool { return b < '\t' || b > '\r' && b < ' ' && b != 0x1b }
+	if diskSized := size >= 1<<20 && size%sectorSize == 0; diskSized || slices.ContainsFunc(head, binaryByte) {
+		return ""
+	}
+	switch {
+	case markup.Match(head):
+		return "a web page (HTML or XML)"
+	case bytes.HasPrefix(head, []byte("version https://git-lfs.")):
+		return "a Git LFS pointer"
+	case len(head) < format.HeadSize && json.Valid(head) && bytes.ContainsAny(head, "{["):
+		return "a JSON document"
+	}
+	return ""
+}
+
+// checkISO refuses an ISO 9660 image that is shorter than it says. No other raw disk states its length reliably.
+func checkISO(head []byte, size int64) error {
+	const descriptorOffset, descriptorSize = 32 << 10, 2 << 10
+	if len(head) < descriptorOffset+descriptorSize {
+		return nil
+	}
+	descriptor := head[descriptorOffset:]
+	blocks, blockSize := binary.LittleEndian.Uint32(descriptor[80:]), binary.LittleEndian.Uint16(descriptor[128:])
+	if !bytes.HasPrefix(descriptor, []byte("\x01CD001\x01")) || blocks != binary.BigEndian.Uint32(descriptor[84:]) {
+		return nil
+	}
+	// Some tools count the padding that a burner adds to the last track.
+	const padding = 150 * descriptorSize
+	if stated := int64(blocks) * int64(blockSize); size < stated-padding {
+		return fault.Errorf(fault.Corrupt, "the ISO image is truncated: it has %d of its %d bytes", size, stated)
+	}
+	return nil
+}
