@@ -1,0 +1,111 @@
+// Package gcs reads an object from Google Cloud Storage.
+package gcs
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/xml"
+	"hash"
+	"hash/crc32"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/source"
+	"github.com/decant-project/decant/pkg/source/internal/download"
+	"github.com/decant-project/decant/pkg/source/internal/verify"
+	"github.com/decant-project/decant/pkg/source/internal/web"
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+const (
+	apiHost = "storage.googleapis.com"
+	// browserHost is in the links of Google's console, and takes only cookies.
+	browserHost = "storage.cloud.google.com"
+)
+
+type object struct{ file *download.File }
+
+// New returns the source for gs://bucket/object or http(s)://host/bucket/object.
+// Without a Secret it is anonymous.
+func New(spec worker.Source, notify source.Notify) (source.Source, error) {
+	target, err := locate(spec.URL)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := web.NewTransport(spec, notify)
+	if err != nil {
+		return nil, err
+	}
+	client := &web.Client{Origin: target, Authorized: transport, Anonymous: transport, Explain: explain}
+	if spec.Secret != nil {
+		authorize, err := serviceAccount(*spec.Secret, transport)
+		if err != nil {
+			return nil, err
+		}
+		client.Authorized = web.Authorizing(transport, authorize)
+	}
+	return object{&download.File{
+		Client: client,
+		URL:    target,
+		// Otherwise the service unpacks an object that is stored with Content-Encoding
+		// gzip, and then serves neither ranges nor a length.
+		Header:  http.Header{"Accept-Encoding": {"gzip"}},
+		Version: generation,
+		Notify:  notify,
+	}}, nil
+}
+
+func locate(text string) (*url.URL, error) {
+	if rest, found := strings.CutPrefix(strings.TrimSpace(text), "gs://"); found {
+		text = "https://" + apiHost + "/" + rest
+	}
+	target, err := web.ParseURL(text)
+	if err != nil || len(target.Path) < 2 || strings.HasSuffix(target.Path, "/") ||
+		target.Host == apiHost && !strings.Contains(target.Path[1:], "/") {
+		return nil, fault.Errorf(fault.Unsupported, "the source must be gs://bucket/object or https://host/bucket/object")
+	}
+	if target.Host == browserHost {
+		target.Host = apiHost
+	}
+	target.User = nil
+	return target, nil
+}
+
+func (o object) Open(ctx context.Context) (*source.Stream, error) {
+	stream, header, err := o.file.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if sum, ok := storedSum(header); ok {
+		stream.ReadCloser = sum.Reader(stream.ReadCloser, fault.Corrupt, "the object's checksum")
+	}
+	return stream, nil
+}
+
+func generation(header http.Header) string {
+	return cmp.Or(header.Get("X-Goog-Generation"), download.StrongETag(header))
+}
+
+// storedSum finds the CRC that the service keeps, if the body is the object as it is stored.
+func storedSum(header http.Header) (verify.Sum, bool) {
+	const plain = "identity"
+	if cmp.Or(header.Get("X-Goog-Stored-Content-Encoding"), plain) != cmp.Or(header.Get("Content-Encoding"), plain) {
+		return verify.Sum{}, false
+	}
+	for entry := range strings.SplitSeq(strings.Join(header.Values("X-Goog-Hash"), ","), ",") {
+		encoded, found := strings.CutPrefix(strings.TrimSpace(entry), "crc32c=")
+		if want, err := base64.StdEncoding.DecodeString(encoded); found && err == nil && len(want) == crc32.Size {
+			return verify.Sum{Algorithm: "crc32c", Want: want, New: func() hash.Hash { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }}, true
+		}
+	}
+	return verify.Sum{}, false
+}
+
+func explain(response *http.Response) string {
+	var refusal struct{ Code string }
+	_ = xml.Unmarshal(web.ErrorBody(response), &refusal)
+	return web.Code(refusal.Code)
+}

@@ -1,0 +1,104 @@
+// Package s3 reads an object from Amazon S3 or a compatible store.
+package s3
+
+import (
+	"context"
+	"encoding/xml"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/smithy-go/encoding/httpbinding"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/source"
+	"github.com/decant-project/decant/pkg/source/internal/download"
+	"github.com/decant-project/decant/pkg/source/internal/web"
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+// emptyPayload is the SHA-256 of a GET's body.
+const emptyPayload = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+
+type object struct {
+	file        *download.File
+	credentials aws.CredentialsProvider
+	signer      *v4.Signer
+	// region is what requests are signed for. A refusal may correct it.
+	region atomic.Pointer[string]
+}
+
+// New returns the source for http(s)://host/bucket/key. It signs with the
+// Secret's keys, else with the pod's web identity, else not at all.
+func New(spec worker.Source, notify source.Notify) (source.Source, error) {
+	target, err := web.ParseURL(spec.URL)
+	if err != nil {
+		return nil, err
+	}
+	if len(target.Path) < 2 || target.Path[len(target.Path)-1] == '/' {
+		return nil, fault.Errorf(fault.Unsupported, "%s names no object; the form is https://host/bucket/key", web.Show(target))
+	}
+	transport, err := web.NewTransport(spec, notify)
+	if err != nil {
+		return nil, err
+	}
+	o := &object{signer: v4.NewSigner(func(options *v4.SignerOptions) { options.DisableURIPathEscaping = true })}
+	client := &web.Client{Origin: target, Authorized: transport, Anonymous: transport, Explain: o.explain}
+	o.file = &download.File{Client: client, URL: target, Notify: notify}
+	target.User = nil
+	if query := target.Query(); query.Has("X-Amz-Signature") || query.Has("Signature") {
+		return o, nil // The URL is signed already.
+	}
+	// S3 checks a signature against its own spelling of the path.
+	target.RawPath = httpbinding.EscapePath(target.Path, false)
+	region := regionOf(target.Hostname())
+	o.region.Store(&region)
+	if o.credentials, err = findCredentials(spec.Secret, transport); err != nil {
+		return nil, err
+	}
+	if o.credentials != nil {
+		client.Authorized = web.Authorizing(transport, o.sign)
+	}
+	return o, nil
+}
+
+func (o *object) Open(ctx context.Context) (*source.Stream, error) {
+	guessed := o.region.Load()
+	stream, _, err := o.file.Open(ctx)
+	if err != nil && o.credentials != nil && *o.region.Load() != *guessed {
+		stream, _, err = o.file.Open(ctx)
+	}
+	return stream, err
+}
+
+func (o *object) sign(request *http.Request) error {
+	credentials, err := o.credentials.Retrieve(request.Context())
+	if err != nil {
+		return identityError(err)
+	}
+	request.Header.Set("X-Amz-Content-Sha256", emptyPayload)
+	// A proxy may rewrite Accept-Encoding, so it stays out of the signature.
+	encoding := request.Header.Get("Accept-Encoding")
+	request.Header.Del("Accept-Encoding")
+	defer request.Header.Set("Accept-Encoding", encoding)
+	return o.signer.SignHTTP(request.Context(), credentials, request, emptyPayload, "s3", *o.region.Load(), time.Now())
+}
+
+// explain also learns the bucket's region from a refusal that names it.
+func (o *object) explain(response *http.Response) string {
+	var refusal struct{ Code, Region string }
+	_ = xml.Unmarshal(web.ErrorBody(response), &refusal)
+	reason, region := web.Code(refusal.Code), web.Code(refusal.Region)
+	if region == "" {
+		region = web.Code(response.Header.Get("X-Amz-Bucket-Region"))
+	}
+	if region != "" {
+		o.region.Store(&region)
+	}
+	if region != "" && response.StatusCode == http.StatusMovedPermanently {
+		reason += ": use the endpoint of region " + region
+	}
+	return reason
+}
