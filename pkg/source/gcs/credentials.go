@@ -21,7 +21,7 @@ import (
 const (
 	credentialsKey  = "credentials.json"
 	readOnlyScope   = "https://www.googleapis.com/auth/devstorage.read_only"
-	defaultTokenURL = "https://oauth2.googleapis.com/token" //nolint:gosec // An address, not a credential.
+	defaultTokenURL = "https://oauth2.googleapis.com/token"
 )
 
 // serviceAccount returns a function that adds the account's token to a request.

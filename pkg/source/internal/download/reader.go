@@ -69,7 +69,7 @@ func (r *reader) receive(p []byte) int {
 		r.offset += int64(n)
 		r.fruitless = 0
 	}
-	if err == io.EOF && r.end < 0 { //nolint:errorlint // Only a bare EOF is a clean end.
+	if err == io.EOF && r.end < 0 {
 		r.end = r.offset
 	}
 	if err != nil || r.offset == r.end {

@@ -3,8 +3,8 @@ package verify
 
 import (
 	"bytes"
-	"crypto/md5"  //nolint:gosec // Vendors still publish such sums.
-	"crypto/sha1" //nolint:gosec // Likewise.
+	"crypto/md5"
+	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/hex"
@@ -71,7 +71,7 @@ type checked struct {
 func (c *checked) Read(p []byte) (int, error) {
 	n, err := c.ReadCloser.Read(p)
 	_, _ = c.witness.Write(p[:n])
-	if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
+	if err == io.EOF {
 		if wrong := c.verdict(); wrong != nil {
 			return n, wrong
 		}

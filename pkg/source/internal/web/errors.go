@@ -47,7 +47,7 @@ func Failed(action string, err error) error {
 // Refused closes a response of the wrong status and returns the error for it.
 // A server may echo a request, so none of its free text is repeated.
 func (c *Client) Refused(response *http.Response) error {
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	target, detail := response.Request.URL, ""
 	if c.Explain != nil {
 		if reason := c.Explain(response); reason != "" {

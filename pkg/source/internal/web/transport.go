@@ -48,7 +48,7 @@ func NewTransport(spec worker.Source, notify source.Notify) (http.RoundTripper, 
 		Protocols:   &protocols,
 		TLSClientConfig: &tls.Config{
 			RootCAs:            roots,
-			InsecureSkipVerify: spec.Insecure, //nolint:gosec // The user opted out.
+			InsecureSkipVerify: spec.Insecure,
 			MinVersion:         tls.VersionTLS12,
 		},
 		TLSHandshakeTimeout:    connectTimeout,

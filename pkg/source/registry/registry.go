@@ -1,0 +1,79 @@
+// Package registry reads the disk of a containerDisk: from a registry, from an
+// OCI archive, or from the image that the worker itself runs in.
+package registry
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/source"
+	"github.com/decant-project/decant/pkg/source/internal/verify"
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+// diskFolder is where a containerDisk keeps its disk.
+const diskFolder = "/disk"
+
+var errNoDisk = fault.Errorf(fault.Unsupported, "the image is no containerDisk: it has no file directly in %s", diskFolder)
+
+func severalDisks(names ...string) error {
+	return fault.Errorf(fault.Unsupported, "a containerDisk holds one file in %s, but this image has several: %s", diskFolder, strings.Join(names, ", "))
+}
+
+// store holds an image's parts. Its callers check their digests.
+type store interface {
+	// root returns the manifest or index that the URL names.
+	root(ctx context.Context) ([]byte, error)
+	manifest(ctx context.Context, digest v1.Hash) (io.ReadCloser, error)
+	blob(ctx context.Context, digest v1.Hash) (io.ReadCloser, error)
+}
+
+type containerDisk struct {
+	store        store
+	architecture string
+}
+
+// New returns the source for docker://registry/name[:tag|@digest] or oci-archive:path[:tag].
+func New(spec worker.Source, notify source.Notify) (source.Source, error) {
+	disk := containerDisk{architecture: spec.Architecture}
+	var err error
+	switch scheme, rest, _ := strings.Cut(strings.TrimSpace(spec.URL), ":"); strings.ToLower(scheme) {
+	case "docker":
+		disk.store, err = newRemote(strings.TrimPrefix(rest, "//"), spec, notify)
+	case "oci-archive":
+		disk.store = newArchive(strings.TrimPrefix(rest, "//"))
+	default:
+		err = fault.Errorf(fault.Unsupported, "a registry URL begins with docker:// or oci-archive:")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return disk, nil
+}
+
+func (c containerDisk) Open(ctx context.Context) (*source.Stream, error) {
+	image, err := resolve(ctx, c.store, c.architecture)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := findDisk(ctx, c.store, image.layers)
+	if err != nil {
+		return nil, err
+	}
+	stream.Labels = labelsOf(image.environment)
+	return stream, nil
+}
+
+// checked makes reading to the end the proof of a digest.
+func checked(content io.ReadCloser, digest v1.Hash) (io.ReadCloser, error) {
+	sum, err := verify.ParseSum(digest.String())
+	if err != nil {
+		_ = content.Close()
+		return nil, fault.Errorf(fault.Corrupt, "the image names a part by the invalid digest %q", digest)
+	}
+	return sum.Reader(content, fault.Corrupt, "digest"), nil
+}
