@@ -1,0 +1,99 @@
+package workercli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/worker"
+	"github.com/decant-project/decant/pkg/worker/run"
+)
+
+func runCommand() *cobra.Command {
+	var resultFile string
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Do the job in $" + worker.JobVariable + ", as a worker pod does",
+		Args:  arguments(0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			result := runJob(command.Context(), os.Getenv(worker.JobVariable))
+			if err := writeResult(resultFile, result); err != nil {
+				return err
+			}
+			if result.Failure != nil {
+				return errors.New(result.Failure.Message)
+			}
+			return nil
+		},
+	}
+	command.Flags().StringVar(&resultFile, "result-file", worker.ResultFile, "`file` that gets the result as JSON")
+	return command
+}
+
+func runJob(ctx context.Context, encoded string) worker.Result {
+	var job worker.Job
+	if err := json.Unmarshal([]byte(encoded), &job); err != nil {
+		return worker.Result{Failure: &worker.Failure{Kind: fault.Unsupported, Message: "$" + worker.JobVariable + " holds no job as JSON"}}
+	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	slog.Info("starting", "kind", job.Kind, "claim", job.ClaimUID)
+	start := time.Now()
+	result := run.Job(ctx, job)
+	if result.Failure == nil {
+		slog.Info("finished", "format", result.Format, "virtualSize", result.VirtualSize, "received", result.Received, "took", time.Since(start))
+	}
+	return result
+}
+
+func writeResult(path string, result worker.Result) error {
+	encoded, err := json.Marshal(result)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, encoded, 0o600)
+}
+
+func installCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "install DIR",
+		Short: "Copy this program into a folder, so that it can run inside a containerDisk",
+		Args:  arguments(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if err := install(filepath.Join(args[0], "decant-worker")); err != nil {
+				return fmt.Errorf("installing into %s: %w", args[0], err)
+			}
+			return nil
+		},
+	}
+}
+
+// install goes by a temporary name, so that target is never a partial program.
+func install(target string) error {
+	path, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	program, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	partial, err := os.CreateTemp(filepath.Dir(target), ".decant-worker-")
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(partial, program)
+	if err := errors.Join(err, partial.Chmod(0o755), partial.Close()); err != nil {
+		return errors.Join(err, os.Remove(partial.Name()))
+	}
+	return os.Rename(partial.Name(), target)
+}

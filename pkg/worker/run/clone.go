@@ -1,0 +1,107 @@
+package run
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/decant-project/decant/pkg/source/peer"
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+const (
+	peerPollInterval = 50 * time.Millisecond
+	peerDialTimeout  = 5 * time.Second
+	maxPeerPause     = time.Second
+)
+
+func (a attempt) send(ctx context.Context) (worker.Result, error) {
+	receiver := worker.Name(worker.Receive, a.ClaimUID)
+	server, err := a.listen(func() worker.Progress { return worker.Progress{} }, route{peer.Path, receiver, peer.Handler(a.Volume)})
+	if err != nil {
+		return worker.Result{}, err
+	}
+	defer server.close()
+	<-ctx.Done()
+	return worker.Result{}, errStopped
+}
+
+func (a attempt) receive(ctx context.Context) (worker.Result, error) {
+	config, err := a.mutualTLS()
+	if err != nil {
+		return worker.Result{}, err
+	}
+	config.ServerName = worker.Name(worker.Send, a.ClaimUID)
+	sender := &sender{file: a.PeerFile, dialer: tls.Dialer{NetDialer: &net.Dialer{Timeout: peerDialTimeout}, Config: config}}
+	sender.note("waiting for the pod that reads the source to start")
+	server, err := a.listen(func() worker.Progress { return *sender.progress.Load() })
+	if err != nil {
+		return worker.Result{}, err
+	}
+	defer server.close()
+	if err := sender.await(ctx, a.peerPatience); err != nil {
+		return worker.Result{}, err
+	}
+	transport := &http.Transport{
+		DialTLSContext:     func(ctx context.Context, _, _ string) (net.Conn, error) { return sender.dial(ctx) },
+		DisableCompression: true,
+	}
+	defer transport.CloseIdleConnections()
+	return peer.Receive(ctx, &http.Client{Transport: transport}, "https://"+config.ServerName, a.Volume, func(done, total int64) {
+		sender.progress.Store(&worker.Progress{Done: done, Total: total})
+	})
+}
+
+// sender is the Send worker as a Receive worker sees it.
+type sender struct {
+	file     string
+	dialer   tls.Dialer
+	progress atomic.Pointer[worker.Progress]
+}
+
+func (s *sender) note(text string) { s.progress.Store(&worker.Progress{Note: text}) }
+
+// address is read for each connection, since the sender's pod may be replaced.
+func (s *sender) address() string {
+	content, _ := os.ReadFile(s.file)
+	return strings.TrimSpace(string(content))
+}
+
+func (s *sender) dial(ctx context.Context) (net.Conn, error) {
+	return s.dialer.DialContext(ctx, "tcp", s.address())
+}
+
+// await returns once the sender answers. It waits for an address without limit,
+// because the control plane sees and explains a pod that does not start.
+func (s *sender) await(ctx context.Context, patience time.Duration) error {
+	var deadline time.Time
+	for pause := peerPollInterval; ; {
+		if s.address() != "" {
+			connection, err := s.dial(ctx)
+			if err == nil {
+				_ = connection.Close()
+				s.note("")
+				return nil
+			}
+			err = fmt.Errorf("the pod that reads the source does not answer; a NetworkPolicy must let this pod reach its port %d: %w", worker.Port, err)
+			if deadline.IsZero() {
+				deadline = time.Now().Add(patience)
+			} else if time.Now().After(deadline) {
+				return err
+			}
+			s.note(err.Error())
+			pause = min(2*pause, maxPeerPause)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}

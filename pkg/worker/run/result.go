@@ -1,0 +1,105 @@
+package run
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/internal/sizing"
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+const (
+	// maxResult is what the kubelet keeps of a termination message.
+	maxResult = 4096
+	// maxMessage is in characters. Events hold no more.
+	maxMessage = 1000
+	// tooSmall begins every message about a lack of space. Clients look for these words.
+	tooSmall = "DataVolume too small to contain image"
+	// usualOverhead is the share of a filesystem that is not for files.
+	usualOverhead = 0.06
+)
+
+var errStopped = errors.New("the worker was stopped before it had finished")
+
+// explainRoom words a lack of space, with the size to ask for. It leaves other errors alone.
+func explainRoom(err error, volume worker.Volume) error {
+	if err == nil || fault.KindOf(err) != fault.TooLarge {
+		return err
+	}
+	need := fault.NeedOf(err)
+	return &fault.Error{Kind: fault.TooLarge, Need: need, Err: fmt.Errorf("%s: %w; %s", tooSmall, err, sizeAdvice(need, volume))}
+}
+
+func sizeAdvice(need int64, volume worker.Volume) string {
+	switch {
+	case need == 0 && volume.Archive:
+		return "ask for more than the archive's files take when unpacked"
+	case need == 0:
+		return "ask for a larger size: `decant-worker inspect` prints the one that this image needs"
+	case !volume.Block && need <= max(volume.Size, volume.Limit):
+		// The size was right, so the filesystem keeps more for itself than was allowed for.
+		need = sizing.Claim(max(volume.Size, volume.Limit), usualOverhead)
+	}
+	return "ask for at least " + sizing.Quantity(sizing.Claim(need, volume.Overhead))
+}
+
+// conclude returns a Result whose JSON is at most maxResult bytes long.
+func conclude(result worker.Result, err error) worker.Result {
+	if err != nil {
+		result = worker.Result{Failure: &worker.Failure{Kind: fault.KindOf(err)}}
+		for limit := maxMessage; ; limit /= 2 {
+			if result.Failure.Message = printable(err.Error(), limit); fits(result) {
+				return result
+			}
+		}
+	}
+	// An image may ask for any number of labels. Those of instance types matter most.
+	wanted := result.Labels
+	result.Labels = nil
+	keys := slices.Sorted(maps.Keys(wanted))
+	slices.SortStableFunc(keys, func(a, b string) int { return labelRank(a) - labelRank(b) })
+	for _, key := range keys {
+		if result.Labels == nil {
+			result.Labels = map[string]string{}
+		}
+		if result.Labels[key] = wanted[key]; !fits(result) {
+			delete(result.Labels, key)
+		}
+	}
+	return result
+}
+
+func labelRank(key string) int {
+	if strings.HasPrefix(key, "instancetype.kubevirt.io/") {
+		return 0
+	}
+	return 1
+}
+
+func fits(result worker.Result) bool {
+	encoded, err := json.Marshal(result)
+	return err == nil && len(encoded) <= maxResult
+}
+
+// printable makes one line of at most limit characters. It cuts from the
+// middle, since a message ends with its cause or its advice.
+func printable(text string, limit int) string {
+	line := []rune(strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text))
+	if len(line) <= limit {
+		return string(line)
+	}
+	const gap = " ... "
+	half := (limit - len(gap)) / 2
+	return string(line[:half]) + gap + string(line[len(line)-half:])
+}
