@@ -1,0 +1,171 @@
+package webhook
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/metrics"
+	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/sourceref"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/token"
+)
+
+const (
+	claimKind    = "PersistentVolumeClaim"
+	snapshotKind = "VolumeSnapshot"
+)
+
+// missing is a namespace or a DataSource that a clone names, and that does not exist.
+type missing string
+
+func (m missing) Error() string { return string(m) + " does not exist" }
+
+// authorize decides whether a new clone may read its source, and returns the
+// source's half of the grant. A refusal is a violations error.
+func (a admitter) authorize(ctx context.Context, volume *cdiv1.DataVolume, requester authenticationv1.UserInfo, cloneToken string) (token.Grant, error) {
+	source, at, err := a.resolve(ctx, volume)
+	if err != nil || source.Namespace == volume.Namespace {
+		return token.Grant{Source: source}, err
+	}
+	if err := a.Reader.Get(ctx, client.ObjectKey{Name: source.Namespace}, &corev1.Namespace{}); apierrors.IsNotFound(err) {
+		return token.Grant{}, missing(fmt.Sprintf("the source's namespace %q", source.Namespace))
+	} else if err != nil {
+		return token.Grant{}, fmt.Errorf("reading the source's namespace: %w", err)
+	}
+	if cloneToken != "" {
+		return a.redeem(ctx, cloneToken, source, volume.Namespace)
+	}
+	subjects := []authenticationv1.UserInfo{requester}
+	if skipsKubeVirtReview(volume) {
+		subjects = append(subjects, defaultAccount(volume.Namespace))
+	}
+	for _, subject := range subjects {
+		allowed, err := a.mayClone(ctx, subject, source)
+		if err != nil {
+			return token.Grant{}, err
+		}
+		if !allowed {
+			return token.Grant{}, violations{field.Forbidden(at, fmt.Sprintf(
+				"user %q may not clone from namespace %q: an admin there can bind the ClusterRole cdi.kubevirt.io:clone-sourcer to this user, or give out a clone token with 'kubectl decant share'",
+				subject.Username, source.Namespace))}
+		}
+	}
+	return token.Grant{Source: source}, nil
+}
+
+// resolve returns the claim or snapshot that a clone would read, and the field that leads to it.
+func (a admitter) resolve(ctx context.Context, volume *cdiv1.DataVolume) (token.Source, *field.Path, error) {
+	ref := volume.Spec.SourceRef
+	if ref == nil {
+		if claim := volume.Spec.Source.PVC; claim != nil {
+			return sourceOf(claim, nil), sourcePath.Child("pvc"), nil
+		}
+		return sourceOf(nil, volume.Spec.Source.Snapshot), sourcePath.Child("snapshot"), nil
+	}
+	key := client.ObjectKey{Namespace: cmp.Or(ptr.Deref(ref.Namespace, ""), volume.Namespace), Name: ref.Name}
+	var dataSource cdiv1.DataSource
+	if err := a.Reader.Get(ctx, key, &dataSource); apierrors.IsNotFound(err) {
+		return token.Source{}, nil, missing(fmt.Sprintf("DataSource %q in namespace %q", key.Name, key.Namespace))
+	} else if err != nil {
+		return token.Source{}, nil, fmt.Errorf("reading DataSource %s: %w", key, err)
+	}
+	final, err := sourceref.Resolve(ctx, a.Reader, &dataSource)
+	if err != nil {
+		return token.Source{}, nil, err
+	}
+	return sourceOf(final.PVC, final.Snapshot), specPath.Child("sourceRef"), nil
+}
+
+func sourceOf(claim *cdiv1.DataVolumeSourcePVC, snapshot *cdiv1.DataVolumeSourceSnapshot) token.Source {
+	if claim != nil {
+		return token.Source{Kind: claimKind, Namespace: claim.Namespace, Name: claim.Name}
+	}
+	return token.Source{Kind: snapshotKind, Namespace: snapshot.Namespace, Name: snapshot.Name}
+}
+
+// skipsKubeVirtReview reports whether KubeVirt makes this DataVolume with its own
+// wide rights, and without asking whether the virtual machine may clone.
+func skipsKubeVirtReview(volume *cdiv1.DataVolume) bool {
+	return metav1.HasAnnotation(volume.ObjectMeta, names.CheckStaticVolume) &&
+		slices.ContainsFunc(volume.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "VirtualMachine" })
+}
+
+func defaultAccount(namespace string) authenticationv1.UserInfo {
+	return authenticationv1.UserInfo{
+		Username: serviceaccount.MakeUsername(namespace, "default"),
+		Groups:   append(serviceaccount.MakeGroupNames(namespace), user.AllAuthenticated),
+	}
+}
+
+// mayClone allows those who were given leave to clone, and those who could read
+// the source anyway: by mounting a claim, or by restoring a snapshot and mounting that.
+func (a admitter) mayClone(ctx context.Context, subject authenticationv1.UserInfo, source token.Source) (bool, error) {
+	extra := make(map[string]authorizationv1.ExtraValue, len(subject.Extra))
+	for key, values := range subject.Extra {
+		extra[key] = authorizationv1.ExtraValue(values)
+	}
+	mayCreate := func(group, resource, subresource string) (bool, error) {
+		answer, err := a.Reviews.Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User: subject.Username, UID: subject.UID, Groups: subject.Groups, Extra: extra,
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb: "create", Group: group, Resource: resource, Subresource: subresource, Namespace: source.Namespace, Name: source.Name,
+			},
+		}}, metav1.CreateOptions{})
+		if err != nil {
+			return false, fmt.Errorf("asking whether %q may clone: %w", subject.Username, err)
+		}
+		return answer.Status.Allowed, nil
+	}
+	if allowed, err := mayCreate(cdiv1.GroupName, "datavolumes", cdiv1.DataVolumeCloneSourceSubresource); allowed || err != nil {
+		return allowed, err
+	}
+	if allowed, err := mayCreate("", "pods", ""); !allowed || source.Kind == claimKind {
+		return allowed, err
+	}
+	return mayCreate("", "persistentvolumeclaims", "")
+}
+
+// redeem accepts a clone token in place of access reviews.
+func (a admitter) redeem(ctx context.Context, raw string, source token.Source, targetNamespace string) (token.Grant, error) {
+	refused := func(why error) (token.Grant, error) {
+		metrics.TokenRefused(metrics.CloneToken, why)
+		at := field.NewPath("metadata", "annotations").Key(names.CloneToken)
+		return token.Grant{}, violations{field.Forbidden(at, why.Error()+": ask the source's owner for a new clone token")}
+	}
+	leave, err := a.Tokens.VerifyClone(raw)
+	if err != nil {
+		return refused(err)
+	}
+	if leave.TargetNamespace != targetNamespace {
+		return refused(fmt.Errorf("the token is for namespace %q, not %q", leave.TargetNamespace, targetNamespace))
+	}
+	if source.UID = leave.Source.UID; source != leave.Source {
+		return refused(fmt.Errorf("the token is for another source, %s %s/%s", leave.Source.Kind, leave.Source.Namespace, leave.Source.Name))
+	}
+	var current client.Object = &corev1.PersistentVolumeClaim{}
+	if source.Kind == snapshotKind {
+		current = &snapshotv1.VolumeSnapshot{}
+	}
+	if err := a.Reader.Get(ctx, client.ObjectKey{Namespace: source.Namespace, Name: source.Name}, current); client.IgnoreNotFound(err) != nil {
+		return token.Grant{}, fmt.Errorf("reading the clone's source: %w", err)
+	}
+	if current.GetUID() != source.UID {
+		return refused(fmt.Errorf("the %s that the token was made for has been deleted or replaced", source.Kind))
+	}
+	return token.Grant{Source: source, NotAfter: leave.Expires}, nil
+}

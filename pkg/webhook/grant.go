@@ -1,0 +1,124 @@
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/decant-project/decant/internal/metrics"
+	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/sourceref"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/token"
+)
+
+// grantClone sees to it that the only grant a DataVolume ever carries is the
+// one that was signed for it, here, when it was created.
+func (a admitter) grantClone(ctx context.Context, r *review[*cdiv1.DataVolume]) error {
+	volume := r.object
+	cloneToken := takeCloneToken(volume)
+	if r.stored != nil {
+		keepGrant(volume, r.stored, r.user.Username == a.Self)
+		if cloneToken != "" {
+			r.warn("the annotation %s was dropped: it counts only when a DataVolume is created", names.CloneToken)
+		}
+		return nil
+	}
+	delete(volume.Annotations, names.Grant)
+	if r.user.Username == a.Self {
+		// A transfer acts with Decant's rights, which must never stand in for a tenant's.
+		return nil
+	}
+	problems := validateDataVolume(volume)
+	if slices.ContainsFunc(problems, failsSchema) {
+		return refuse(problems)
+	}
+	// A restore tool, too, has wider rights than the tenant it acts for.
+	if !isClone(&volume.Spec) || len(validateOrigin(&volume.Spec)) > 0 || metav1.HasAnnotation(volume.ObjectMeta, names.PrePopulated) {
+		return nil
+	}
+
+	grant, err := a.authorize(ctx, volume, r.user, cloneToken)
+	denied, isDenied := errors.AsType[violations](err)
+	_, isMissing := errors.AsType[missing](err)
+	_, isBroken := errors.AsType[*sourceref.Broken](err)
+	switch {
+	case err == nil:
+		return a.sign(ctx, r, grant)
+	case isBroken:
+		r.warn("%v. This DataVolume will only ever clone from its own namespace", err)
+		return nil
+	case (isDenied || isMissing) && metav1.HasAnnotation(volume.ObjectMeta, names.CheckStaticVolume):
+		r.warn("without a static volume this DataVolume will not be filled from another namespace: %v", err)
+		return nil
+	case isDenied:
+		return refuse(append(problems, denied...))
+	}
+	return err
+}
+
+// failsSchema reports whether the CRD's schema has this rule too. The API server
+// checks the schema before it calls the validating webhook, so that would be the
+// only problem to be told. The others wait, for a later webhook may mend them.
+func failsSchema(problem *field.Error) bool {
+	last := problem.Field[strings.LastIndexByte(problem.Field, '.')+1:]
+	return last == "contentType" || problem.Type == field.ErrorTypeRequired && slices.Contains([]string{"url", "namespace", "name"}, last) ||
+		last == "kind" && (problem.Type == field.ErrorTypeRequired || problem.BadValue == "")
+}
+
+func (a admitter) sign(ctx context.Context, r *review[*cdiv1.DataVolume], grant token.Grant) error {
+	volume := r.object
+	delete(volume.Annotations, names.GrantSpent)
+	if r.dryRun {
+		return nil
+	}
+	grant.TargetNamespace, grant.TargetName = volume.Namespace, volume.Name
+	if volume.Name == "" {
+		grant.TargetGenerateName = volume.GenerateName
+	}
+	signed, err := a.Tokens.IssueGrant(grant)
+	if err != nil {
+		return fmt.Errorf("signing the clone's grant: %w", err)
+	}
+	metav1.SetMetaDataAnnotation(&volume.ObjectMeta, names.Grant, signed)
+	metrics.TokenIssued(metrics.CloneGrant)
+	log.FromContext(ctx).Info("Issued a clone grant", "requester", r.user.Username, "grant", grant)
+	return nil
+}
+
+func keepGrant(volume, stored *cdiv1.DataVolume, mayRemove bool) {
+	grant, had := stored.Annotations[names.Grant]
+	if !had || mayRemove && !metav1.HasAnnotation(volume.ObjectMeta, names.Grant) {
+		delete(volume.Annotations, names.Grant)
+		return
+	}
+	metav1.SetMetaDataAnnotation(&volume.ObjectMeta, names.Grant, grant)
+}
+
+// takeCloneToken removes the clone token from a DataVolume, where any viewer
+// could read it, and also from the copy of the manifest that kubectl apply keeps.
+func takeCloneToken(volume *cdiv1.DataVolume) string {
+	raw, given := volume.Annotations[names.CloneToken]
+	if !given {
+		return ""
+	}
+	delete(volume.Annotations, names.CloneToken)
+	var applied map[string]any
+	decoder := json.NewDecoder(strings.NewReader(volume.Annotations[corev1.LastAppliedConfigAnnotation]))
+	if decoder.UseNumber(); decoder.Decode(&applied) == nil {
+		unstructured.RemoveNestedField(applied, "metadata", "annotations", names.CloneToken)
+		if scrubbed, err := json.Marshal(applied); err == nil {
+			volume.Annotations[corev1.LastAppliedConfigAnnotation] = string(scrubbed) + "\n"
+		}
+	}
+	return strings.TrimSpace(raw)
+}

@@ -1,0 +1,40 @@
+package webhook
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+)
+
+func checkImportSource(_ context.Context, r *review[*cdiv1.VolumeImportSource]) error {
+	spec := r.object.Spec
+	if r.stored != nil {
+		return refuse(unchanged(spec, r.stored.Spec))
+	}
+	source := ptr.Deref(spec.Source, cdiv1.ImportSourceType{})
+	return refuse(slices.Concat(
+		validatePopulatorName(r.object.Name),
+		validateImports(&source, spec.ContentType),
+		validateContentType(spec.ContentType),
+		optionalName(ptr.Deref(spec.TargetClaim, ""), specPath.Child("targetClaim")),
+		notBuilt(&source, spec.Checkpoints, ptr.Deref(spec.FinalCheckpoint, false))))
+}
+
+func checkUploadSource(_ context.Context, r *review[*cdiv1.VolumeUploadSource]) error {
+	if r.stored != nil {
+		return refuse(unchanged(r.object.Spec, r.stored.Spec))
+	}
+	return refuse(append(validatePopulatorName(r.object.Name), validateContentType(r.object.Spec.ContentType)...))
+}
+
+func validatePopulatorName(name string) field.ErrorList {
+	if len(name) > validation.DNS1123LabelMaxLength {
+		return field.ErrorList{field.TooLong(field.NewPath("metadata", "name"), name, validation.DNS1123LabelMaxLength)}
+	}
+	return nil
+}

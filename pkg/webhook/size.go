@@ -1,0 +1,71 @@
+package webhook
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+var (
+	smallestDisk = resource.MustParse("1Mi")
+	// largestDisk keeps all arithmetic on sizes well inside 64 bits.
+	largestDisk = resource.MustParse("1Ei")
+
+	// looseSize matches what people write when they mean a size: 500m, 10GB, 10 gib, 20.
+	looseSize = regexp.MustCompile(`(?i)^\s*(\d+(?:\.\d+)?)\s*(?:([mgtp])i?b?)?\s*$`)
+)
+
+func sizePath(claim *field.Path) *field.Path {
+	return claim.Child("resources", "requests", "storage")
+}
+
+func validateSize(size resource.Quantity, at *field.Path) field.ErrorList {
+	text := size.String()
+	switch {
+	case size.Cmp(largestDisk) > 0:
+		return field.ErrorList{field.Invalid(at, text, "must be at most 1Ei")}
+	case size.Cmp(smallestDisk) >= 0:
+		return nil
+	}
+	detail := "must be at least 1Mi"
+	if strings.HasSuffix(text, "m") {
+		detail += `, and "m" means thousandths of a byte`
+	}
+	if size.Sign() > 0 {
+		detail += suggestSize(text)
+	}
+	return field.ErrorList{field.Invalid(at, text, detail)}
+}
+
+// unreadableSizes explains the commonest reason for which a DataVolume cannot be decoded at all.
+func unreadableSizes(raw []byte) (problems field.ErrorList) {
+	var object map[string]any
+	if json.Unmarshal(raw, &object) != nil {
+		return nil
+	}
+	for _, claim := range []string{"pvc", "storage"} {
+		text, found, _ := unstructured.NestedString(object, "spec", claim, "resources", "requests", "storage")
+		if _, err := resource.ParseQuantity(text); found && err != nil {
+			problems = append(problems, field.Invalid(sizePath(specPath.Child(claim)), text, "must be a size such as 512Mi or 10Gi"+suggestSize(text)))
+		}
+	}
+	return problems
+}
+
+// suggestSize returns a question to append to a message, or "".
+func suggestSize(text string) string {
+	match := looseSize.FindStringSubmatch(text)
+	if match == nil {
+		return ""
+	}
+	number, unit := match[1], strings.ToUpper(match[2])
+	if unit == "" {
+		return fmt.Sprintf("; a bare number counts bytes: did you mean %sGi or %[1]sMi?", number)
+	}
+	return fmt.Sprintf(": did you mean %s%si?", number, unit)
+}
