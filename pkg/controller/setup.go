@@ -10,8 +10,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/decant-project/decant/certs"
+	"github.com/decant-project/decant/pkg/controller/config"
+	"github.com/decant-project/decant/pkg/controller/datasource"
 	"github.com/decant-project/decant/pkg/controller/internal/claimusers"
 	"github.com/decant-project/decant/pkg/controller/internal/index"
+	"github.com/decant-project/decant/pkg/controller/storageprofile"
 	"github.com/decant-project/decant/pkg/controller/transfer"
 	"github.com/decant-project/decant/pkg/token"
 )
@@ -40,6 +43,9 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		return err
 	}
 	return errors.Join(
+		config.Setup(mgr, options.Namespace),
+		storageprofile.Setup(mgr),
+		datasource.Setup(mgr),
 		transfer.Setup(ctx, mgr, users),
 	)
 }

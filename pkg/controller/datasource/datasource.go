@@ -1,0 +1,78 @@
+// Package datasource reports on each DataSource whether what it points at can be cloned.
+package datasource
+
+import (
+	"context"
+	"strings"
+
+	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/depend"
+	"github.com/decant-project/decant/pkg/controller/internal/snapshots"
+)
+
+type reconciler struct {
+	client client.Client
+	reads  depend.Tracker
+}
+
+// Setup adds the controller.
+func Setup(mgr manager.Manager) error {
+	r := &reconciler{client: mgr.GetClient()}
+	return builder.ControllerManagedBy(mgr).Named("datasource").
+		For(&cdiv1.DataSource{}).
+		Watches(&cdiv1.DataSource{}, r.reads.Handler()).
+		Watches(&cdiv1.DataVolume{}, r.reads.Handler()).
+		Watches(&corev1.PersistentVolumeClaim{}, r.reads.Handler()).
+		Watches(snapshots.CRD(), r.reads.Handler()).
+		WatchesRawSource(snapshots.Watch(mgr, &snapshotv1.VolumeSnapshot{}, r.reads.Handler())).
+		Complete(r)
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	stored, err := depend.Find[cdiv1.DataSource](ctx, r.client, request.Namespace, request.Name)
+	if stored == nil {
+		r.reads.Forget(request.NamespacedName)
+		return reconcile.Result{}, err
+	}
+	found, err := examine(ctx, r.reads.Begin(request.NamespacedName, r.client), stored)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	wanted := stored.DeepCopy()
+	if report(wanted, found, metav1.Now()); equality.Semantic.DeepEqual(wanted, stored) {
+		return reconcile.Result{}, nil
+	}
+	if err := r.client.Update(ctx, wanted); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	return reconcile.Result{}, nil
+}
+
+// report writes a finding into a DataSource.
+func report(dataSource *cdiv1.DataSource, found finding, now metav1.Time) {
+	condition := cdiv1.DataSourceCondition{Type: cdiv1.DataSourceReady}
+	if old := dataSource.Status.Conditions; len(old) > 0 && old[0].Type == condition.Type {
+		condition = old[0]
+	}
+	status := corev1.ConditionFalse
+	if found.reason == reasonReady {
+		status = corev1.ConditionTrue
+	}
+	condition.Set(status, found.reason, found.message, now)
+	dataSource.Status = cdiv1.DataSourceStatus{Source: found.source, Conditions: []cdiv1.DataSourceCondition{condition}}
+	for key, value := range found.labels {
+		if domain, _, qualified := strings.Cut(key, "/"); qualified && strings.HasSuffix("."+domain, ".kubevirt.io") {
+			metav1.SetMetaDataLabel(&dataSource.ObjectMeta, key, value)
+		}
+	}
+}
