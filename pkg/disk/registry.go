@@ -2,14 +2,19 @@ package disk
 
 import (
 	"github.com/decant-project/decant/pkg/disk/internal/compress"
+	"github.com/decant-project/decant/pkg/disk/internal/container"
 	"github.com/decant-project/decant/pkg/disk/internal/format"
 	"github.com/decant-project/decant/pkg/disk/internal/qcow2"
+	"github.com/decant-project/decant/pkg/disk/internal/vdi"
+	"github.com/decant-project/decant/pkg/disk/internal/vhd"
+	"github.com/decant-project/decant/pkg/disk/internal/vhdx"
+	"github.com/decant-project/decant/pkg/disk/internal/vmdk"
 )
 
 // What a file may be. The first match wins, in the order of these lists, and a file that matches nothing is raw.
 var (
 	compressions = []format.Wrapper{compress.Gzip, compress.XZ, compress.Zstd, compress.Bzip2}
-	formats      = []format.Format{qcow2.Format}
-	containers   = []format.Wrapper{}
-	footers      = []format.Footer{}
+	formats      = []format.Format{qcow2.Format, vmdk.Format, vhd.Dynamic, vhdx.Format, vdi.Format}
+	containers   = container.Wrappers(formats)
+	footers      = []format.Footer{vhd.Fixed}
 )

@@ -75,6 +75,9 @@ func summed(block []byte, field int) bool {
 }
 
 func parseFixed(last []byte, length int64) (int64, error) {
+	if part := length % layout.Sector; part != 0 && hasCookie(last[format.FooterSize-part:]) {
+		return 0, fault.Errorf(fault.Corrupt, "the VHD image is truncated: its footer has only %d bytes", part)
+	}
 	if !hasCookie(last) {
 		return 0, nil
 	}

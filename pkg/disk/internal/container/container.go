@@ -1,0 +1,111 @@
+// Package container takes the one disk out of a tar or zip archive: a cloud
+// image, a Vagrant box or an OVA. It reads the archive once, in order, so it
+// settles on a member when it meets it, and takes that back with an error at the
+// member's end if the rest of the archive shows the choice to be wrong.
+package container
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/decant-project/decant/internal/tarball"
+	"github.com/decant-project/decant/pkg/disk/internal/format"
+	"github.com/decant-project/decant/pkg/disk/internal/zipstream"
+)
+
+// member is a regular file in an archive.
+type member struct {
+	name string
+	format.Stream
+	// sparse means that Size may be far more than the archive holds.
+	sparse bool
+}
+
+// archive yields the next member, and io.EOF once the whole archive has proved sound.
+type archive func() (*member, error)
+
+// Wrappers returns tar and zip. A member of one of the given formats is a disk whatever its name.
+func Wrappers(formats []format.Format) []format.Wrapper {
+	wrapper := func(name string, match func([]byte) bool, open func(format.Stream) archive) format.Wrapper {
+		return format.Wrapper{Name: name, Match: match, Open: func(_ context.Context, outer format.Stream, opts format.Options) (format.Inner, error) {
+			return newPicker(name, open(outer), formats, opts.Member).open()
+		}}
+	}
+	return []format.Wrapper{wrapper("tar", tarball.Begins, openTar), wrapper("zip", zipstream.Begins, openZip)}
+}
+
+func openTar(outer format.Stream) archive {
+	in := tarball.NewReader(outer)
+	return func() (*member, error) {
+		for {
+			entry, err := in.Next()
+			if err != nil {
+				return nil, err
+			}
+			if entry.Kind != tarball.File {
+				continue
+			}
+			m := &member{name: entry.Name, Stream: format.Stream{Reader: in, Size: entry.Size}, sparse: entry.Stored < entry.Size}
+			if m.sparse {
+				m.Reader = &expander{stored: in, fragments: entry.Fragments, size: entry.Size}
+			} else {
+				m.Ranges = section(outer, in.Offset(), entry.Size)
+			}
+			return m, nil
+		}
+	}
+}
+
+func openZip(outer format.Stream) archive {
+	in := zipstream.NewReader(outer)
+	return func() (*member, error) {
+		for {
+			entry, err := in.Next()
+			if err != nil {
+				return nil, err
+			}
+			name := strings.ReplaceAll(entry.Name, `\`, "/") // as PowerShell writes them
+			if !strings.HasSuffix(name, "/") {
+				return &member{name: name, Stream: format.Stream{Reader: entry, Size: entry.Size, Ranges: section(outer, entry.Offset, entry.Size)}}, nil
+			}
+		}
+	}
+}
+
+// section gives ranges of a member, if all of it lies in a file that has them.
+func section(outer format.Stream, off, size int64) io.ReaderAt {
+	if outer.Ranges == nil || off < 0 || size > outer.Size-off {
+		return nil
+	}
+	return io.NewSectionReader(outer.Ranges, off, size)
+}
+
+// expander reads a sparse file with zeros in its holes.
+type expander struct {
+	stored    io.Reader
+	fragments []tarball.Fragment
+	off, size int64
+}
+
+func (e *expander) Read(p []byte) (int, error) {
+	if e.off == e.size {
+		return 0, io.EOF
+	}
+	next := tarball.Fragment{Offset: e.size}
+	if len(e.fragments) > 0 {
+		next = e.fragments[0]
+	}
+	if e.off < next.Offset {
+		hole := p[:min(int64(len(p)), next.Offset-e.off)]
+		clear(hole)
+		e.off += int64(len(hole))
+		return len(hole), nil
+	}
+	end := next.Offset + next.Length
+	n, err := e.stored.Read(p[:min(int64(len(p)), end-e.off)])
+	if e.off += int64(n); e.off == end {
+		e.fragments = e.fragments[1:]
+	}
+	return n, err
+}

@@ -1,0 +1,96 @@
+package container
+
+import (
+	"bytes"
+	"encoding/xml"
+	"io"
+	"net/url"
+	"path"
+	"slices"
+
+	"github.com/decant-project/decant/internal/fault"
+)
+
+const (
+	maxDescriptor = 4 << 20
+	// cheapToHash is a size up to which a member is hashed just in case.
+	cheapToHash = 64 << 20
+)
+
+// appliance is what OVF descriptors say about an archive's members. The names
+// in them are only ever compared with those of members.
+type appliance struct {
+	found        bool
+	files, disks []string
+}
+
+type envelope struct {
+	Files []struct {
+		ID        string `xml:"id,attr"`
+		Href      string `xml:"href,attr"`
+		ChunkSize string `xml:"chunkSize,attr"`
+	} `xml:"References>File"`
+	Disks []struct {
+		FileRef   string `xml:"fileRef,attr"`
+		ParentRef string `xml:"parentRef,attr"`
+	} `xml:"DiskSection>Disk"`
+}
+
+// mayList reports whether a manifest could come to give a digest of m. Hashing
+// every large raw disk for a manifest that never comes would cost more than converting it.
+func (a *appliance) mayList(m *member) bool {
+	return a.found || hasSuffix(m.name, ".vmdk", ".vmdk.gz") || 0 <= m.Size && m.Size <= cheapToHash
+}
+
+// isDisk allows for exporters that escape a member's name as they do its reference.
+func (a *appliance) isDisk(name string) bool {
+	return slices.Contains(a.disks, name) || slices.Contains(a.disks, unescape(name))
+}
+
+func (a *appliance) read(m *member) error {
+	a.found = true
+	text, err := io.ReadAll(io.LimitReader(m, maxDescriptor))
+	if err != nil {
+		return err
+	}
+	described := parseEnvelope(text)
+	if len(a.files)+len(described.Files) > maxMembers || len(described.Disks) > maxMembers {
+		return fault.Errorf(fault.Unsupported, "the OVF descriptor %q lists more than %d files", m.name, maxMembers)
+	}
+	isDisk := map[string]bool{}
+	for _, disk := range described.Disks {
+		if disk.ParentRef != "" {
+			return fault.Errorf(fault.Unsupported, "the OVF descriptor %q has a disk that needs a parent; export the machine without linked disks", m.name)
+		}
+		isDisk[disk.FileRef] = true
+	}
+	for _, file := range described.Files {
+		if file.ChunkSize != "" && isDisk[file.ID] {
+			return fault.Errorf(fault.Unsupported, "the OVA holds the disk %.200q in chunks; join them, or export it without --chunkSize", file.Href)
+		}
+		name := path.Join(path.Dir(m.name), unescape(file.Href))
+		a.files = append(a.files, name)
+		if isDisk[file.ID] && !slices.Contains(a.disks, name) {
+			a.disks = append(a.disks, name)
+		}
+	}
+	return nil
+}
+
+// parseEnvelope returns as much as it understands. Without a descriptor's word
+// the members are judged by their looks, as in any other archive.
+func parseEnvelope(text []byte) envelope {
+	decoder := xml.NewDecoder(bytes.NewReader(text))
+	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
+	var described envelope
+	_ = decoder.Decode(&described)
+	return described
+}
+
+// unescape turns a reference, which is a URL, into a name.
+func unescape(href string) string {
+	if name, err := url.PathUnescape(href); err == nil {
+		return name
+	}
+	return href
+}
