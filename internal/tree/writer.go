@@ -103,7 +103,9 @@ func (w *Writer) Folder(node Node) error {
 		return err
 	}
 	dir, err := w.enter(name)
-	if err != nil {
+	if name == LostAndFound && errors.Is(err, fs.ErrPermission) {
+		return nil
+	} else if err != nil {
 		return describe(node.Name, err)
 	}
 	if dir.path == "." || dir.path == LostAndFound {
