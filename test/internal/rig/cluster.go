@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/decant-project/decant/internal/testing/apienv"
+	"github.com/decant-project/decant/internal/testing/long"
 	"github.com/decant-project/decant/internal/testing/tool"
 )
 
@@ -96,11 +97,16 @@ func Connect(t testing.TB) *Cluster {
 	return cluster
 }
 
-// Main runs a package's tests, and then fails if anything that they made outlives its namespace.
+// Main runs a package's tests, and then fails if anything that they made outlives its
+// namespace. After long tests it also checks that Decant keeps still for a minute.
 func Main(m *testing.M) {
 	code := m.Run()
 	if code == 0 && namespaces.Load() > 0 {
-		if err := poll(Patience, leftovers); err != nil {
+		err := poll(Patience, leftovers)
+		if err == nil && long.Enabled() {
+			err = Idle(time.Minute)
+		}
+		if err != nil {
 			fmt.Fprintln(os.Stderr, "FAIL: after the last test:", err)
 			code = 1
 		}

@@ -107,3 +107,16 @@ func Summary(dv *cdiv1.DataVolume) string {
 	}
 	return line.String()
 }
+
+// AwaitAnnotation returns the named claim, once an annotation of its has the given value.
+func (ns *Namespace) AwaitAnnotation(name, key, value string) *corev1.PersistentVolumeClaim {
+	ns.T.Helper()
+	claim := &corev1.PersistentVolumeClaim{}
+	ns.Await(name, claim, func() error {
+		if got := claim.Annotations[key]; got != value {
+			return fmt.Errorf("claim %s has %s=%q, not %q", name, key, got, value)
+		}
+		return nil
+	})
+	return claim
+}

@@ -30,7 +30,7 @@ func (ns *Namespace) NoLitter() {
 			none(ns.Cluster, &corev1.SecretList{}, helper, here),
 			none(ns.Cluster, &corev1.ConfigMapList{}, helper, here),
 			none(ns.Cluster, &corev1.PersistentVolumeList{}, func(pv *corev1.PersistentVolume) bool {
-				return pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.Namespace == ns.Name && pv.Spec.StorageClassName != StaticClass &&
+				return pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.Namespace == ns.Name && !strings.HasPrefix(pv.Name, run) &&
 					(pv.Status.Phase != corev1.VolumeBound || strings.HasPrefix(pv.Spec.ClaimRef.Name, "decant-"))
 			}))
 	})
