@@ -3,6 +3,7 @@ package rig
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -45,6 +46,7 @@ func (f *File) Sent() int64 { return f.sent.Load() }
 func (f *File) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.requests.Add(1)
 	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("ETag", fmt.Sprintf(`"%p"`, f))
 	if f.NoRanges {
 		r.Header.Del("Range")
 	}
