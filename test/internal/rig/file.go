@@ -21,7 +21,7 @@ type File struct {
 	HoldAt int
 
 	released       atomic.Bool
-	cuts           atomic.Int64
+	cuts, replying atomic.Int64
 	requests, sent atomic.Int64
 }
 
@@ -34,8 +34,11 @@ func (f *File) Publish(t testing.TB) string {
 // Release ends HoldAt for good.
 func (f *File) Release() { f.released.Store(true) }
 
-// Cut breaks the connection of every reply that is under way.
-func (f *File) Cut() { f.cuts.Add(1) }
+// Cut breaks the connection of every reply that is under way, and reports whether there is one.
+func (f *File) Cut() bool {
+	f.cuts.Add(1)
+	return f.replying.Load() > 0
+}
 
 // Requests counts the requests so far.
 func (f *File) Requests() int64 { return f.requests.Load() }
@@ -45,6 +48,8 @@ func (f *File) Sent() int64 { return f.sent.Load() }
 
 func (f *File) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.requests.Add(1)
+	f.replying.Add(1)
+	defer f.replying.Add(-1)
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("ETag", fmt.Sprintf(`"%p"`, f))
 	if f.NoRanges {
