@@ -82,7 +82,7 @@ func (c cluster) survives(p *process, op operation, f faults) (crashes int) {
 // golden returns a finished import in a new namespace, and its volume.
 func (c cluster) golden() (*cdiv1.DataVolume, *corev1.PersistentVolume) {
 	c.Helper()
-	dv := importOf(c.Namespace(c), "golden", sim.SharedClass, image)
+	dv := sim.Import(c.Namespace(c), "golden", sim.SharedClass, image)
 	c.create(dv)
 	volume := c.succeeds(dv, image)
 	c.noLitter(dv.Namespace)
@@ -91,7 +91,7 @@ func (c cluster) golden() (*cdiv1.DataVolume, *corev1.PersistentVolume) {
 
 func importing(staged string) operation {
 	return func(c cluster, begin func()) {
-		dv := importOf(c.Namespace(c), "import", sim.SharedClass, image)
+		dv := sim.Import(c.Namespace(c), "import", sim.SharedClass, image)
 		dv.Annotations[names.UsePopulator] = staged
 		begin()
 		c.create(dv)
@@ -129,7 +129,7 @@ func transferring(kind string) operation {
 			c.must(c.Client.Delete(ctx, source, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
 			c.gone(source)
 		}
-		old, moved := c.claimOf(source), importOf(c.Namespace(c), source.Name, sim.SharedClass, image)
+		old, moved := c.claimOf(source), sim.Import(c.Namespace(c), source.Name, sim.SharedClass, image)
 		transfer := transferOf(kind, source, moved.Namespace)
 		begin()
 		c.create(transfer)
@@ -155,7 +155,7 @@ func rollingBack(c cluster, begin func()) {
 	c.await(old, func() bool { return old.DeletionTimestamp != nil && len(old.Finalizers) == 1 })
 
 	// The target becomes a stranger's in one write, so that Decant cannot make it again in between.
-	taken := c.claimOf(importOf(transfer.Name, source.Name, "", ""))
+	taken := c.claimOf(sim.Import(transfer.Name, source.Name, "", ""))
 	c.patch(taken, func() { delete(taken.Annotations, names.ObjectTransferName) })
 	c.await(transfer, func() bool { return transfer.Status.Phase == cdiv1.ObjectTransferError })
 	c.patch(old, func() { old.Finalizers = nil })

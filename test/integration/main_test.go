@@ -129,24 +129,10 @@ func (c cluster) limit(name, value string) {
 	c.Cleanup(func() { c.patch(cdi, func() { delete(cdi.Annotations, names.Prefix+name) }) })
 }
 
-func dataVolume(namespace, name, class string, source cdiv1.DataVolumeSource) *cdiv1.DataVolume {
-	return &cdiv1.DataVolume{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Annotations: map[string]string{}},
-		Spec: cdiv1.DataVolumeSpec{Source: &source, Storage: &cdiv1.StorageSpec{
-			StorageClassName: &class, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, VolumeMode: new(corev1.PersistentVolumeFilesystem),
-			Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(sim.DiskSize, resource.BinarySI)}},
-		}},
-	}
-}
-
-func importOf(namespace, name, class, url string) *cdiv1.DataVolume {
-	return dataVolume(namespace, name, class, cdiv1.DataVolumeSource{HTTP: &cdiv1.DataVolumeSourceHTTP{URL: url}})
-}
-
 // cloneOf returns a clone into a new namespace, larger than its source, with the grant that admission would give it.
 func (c cluster) cloneOf(source *cdiv1.DataVolume, strategy cdiv1.CDICloneStrategy) *cdiv1.DataVolume {
-	from := cdiv1.DataVolumeSource{PVC: &cdiv1.DataVolumeSourcePVC{Namespace: source.Namespace, Name: source.Name}}
-	dv := dataVolume(c.Namespace(c), "clone", *source.Spec.Storage.StorageClassName, from)
+	dv := sim.Import(c.Namespace(c), "clone", *source.Spec.Storage.StorageClassName, "")
+	dv.Spec.Source = &cdiv1.DataVolumeSource{PVC: &cdiv1.DataVolumeSourcePVC{Namespace: source.Namespace, Name: source.Name}}
 	dv.Spec.Storage.Resources.Requests[corev1.ResourceStorage] = *resource.NewQuantity(2*sim.DiskSize, resource.BinarySI)
 	grant, err := c.keys.IssueGrant(token.Grant{
 		Source:          token.Source{Kind: "PersistentVolumeClaim", Namespace: source.Namespace, Name: source.Name},

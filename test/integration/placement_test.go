@@ -44,7 +44,7 @@ func (c cluster) succeedsOn(dv *cdiv1.DataVolume, consumer *corev1.Pod, node str
 // localGolden returns a finished import whose volume only node can reach.
 func (c cluster) localGolden(node string) *cdiv1.DataVolume {
 	c.Helper()
-	dv := importOf(c.Namespace(c), "golden", sim.LocalClass, image)
+	dv := sim.Import(c.Namespace(c), "golden", sim.LocalClass, image)
 	c.create(dv)
 	c.await(dv, func() bool { return dv.Status.Phase == cdiv1.PendingPopulation })
 	c.succeedsOn(dv, c.consume(dv, node), node)

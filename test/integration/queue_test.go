@@ -20,7 +20,7 @@ func namespacesTakeTurns(c cluster) {
 	crowd := c.Namespace(c)
 	var all []*cdiv1.DataVolume
 	for i := range 3 * limit {
-		all = append(all, importOf(crowd, fmt.Sprint("disk-", i), sim.SharedClass, sim.SlowURL))
+		all = append(all, sim.Import(crowd, fmt.Sprint("disk-", i), sim.SharedClass, sim.SlowURL))
 		c.create(all[i])
 		if i < limit {
 			c.running(i+1, limit)
@@ -28,7 +28,7 @@ func namespacesTakeTurns(c cluster) {
 			c.says(all[i], "queued")
 		}
 	}
-	late := importOf(c.Namespace(c), "late", sim.SharedClass, sim.SlowURL)
+	late := sim.Import(c.Namespace(c), "late", sim.SharedClass, sim.SlowURL)
 	c.create(late)
 	c.says(late, "queued")
 

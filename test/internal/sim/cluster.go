@@ -57,17 +57,17 @@ type Cluster struct {
 	// Kubeconfig is the path of an administrator's configuration.
 	Kubeconfig string
 	Disks      *Disks
+	// Cache is the simulation's own.
+	Cache cache.Cache
 
 	manager manager.Manager
-	// cached reads from the simulation's own cache.
-	cached client.Client
-	lean   bool
+	lean    bool
 }
 
 // Start starts a cluster that ends with the test. It has no nodes and no snapshot API yet.
 func Start(t testing.TB, options Options) *Cluster {
 	t.Helper()
-	flags := map[string]string{"disable-admission-plugins": "ServiceAccount,TaintNodesByCondition"}
+	flags := map[string]string{"disable-admission-plugins": "ServiceAccount,TaintNodesByCondition", "etcd-compaction-interval": "1m"}
 	if options.Lean {
 		flags["disable-admission-plugins"] += ",StorageObjectInUseProtection"
 	}
@@ -103,16 +103,16 @@ func (c *Cluster) simulate(t testing.TB) {
 		Scheme: apienv.Scheme(), Logger: logr.Discard(),
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 		Cache:      cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
-		Client:     client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	must(t, err)
-	c.cached = c.manager.GetClient()
+	c.Cache = c.manager.GetCache()
 	must(t, errors.Join(react(c, c.serveClaim), react(c, c.serveVolume), react(c, c.runPod)))
 	ctx, stop := context.WithCancel(context.Background())
 	stopped := make(chan error)
 	go func() { stopped <- c.manager.Start(ctx) }()
 	t.Cleanup(func() { stop(); must(t, <-stopped) })
+	c.Cache.WaitForCacheSync(ctx)
 }
 
 // AddSnapshots installs the snapshot API, a class for Driver, and a snapshotter.
@@ -139,7 +139,7 @@ func react[T any, P interface {
 			MaxConcurrentReconciles: 4,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, time.Second),
 		}).
-		Complete(reconcile.AsReconciler(c.cached, objectFunc[P](handle)))
+		Complete(reconcile.AsReconciler(c.manager.GetClient(), objectFunc[P](handle)))
 }
 
 type objectFunc[P client.Object] func(context.Context, P) error

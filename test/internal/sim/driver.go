@@ -103,7 +103,7 @@ func (c *Cluster) serveVolume(ctx context.Context, volume *corev1.PersistentVolu
 // bind stands in for the PV controller of a Lean cluster. It only ever binds.
 func (c *Cluster) bind(ctx context.Context, volume *corev1.PersistentVolume) error {
 	ref, claim := volume.Spec.ClaimRef, &corev1.PersistentVolumeClaim{}
-	if err := c.cached.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, claim); err != nil {
+	if err := c.Cache.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, claim); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	if claim.Status.Phase != corev1.ClaimBound {

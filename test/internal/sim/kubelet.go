@@ -87,7 +87,7 @@ func (c *Cluster) runPod(ctx context.Context, pod *corev1.Pod) error {
 func (c *Cluster) volumeOf(ctx context.Context, pod *corev1.Pod) (string, error) {
 	mount := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 	var claim corev1.PersistentVolumeClaim
-	err := c.cached.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Spec.Volumes[mount].PersistentVolumeClaim.ClaimName}, &claim)
+	err := c.Cache.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Spec.Volumes[mount].PersistentVolumeClaim.ClaimName}, &claim)
 	if err == nil && claim.Status.Phase != corev1.ClaimBound {
 		err = errNotYet
 	}
@@ -136,7 +136,7 @@ func (c *Cluster) work(ctx context.Context, pod *corev1.Pod, job worker.Job) (co
 		return "blank", true, nil
 	case worker.Receive:
 		var senders corev1.PodList
-		err := c.cached.List(ctx, &senders, client.MatchingLabels{names.HelperFor: job.ClaimUID, names.WorkerKind: string(worker.Send)})
+		err := c.Cache.List(ctx, &senders, client.MatchingLabels{names.HelperFor: job.ClaimUID, names.WorkerKind: string(worker.Send)})
 		if len(senders.Items) == 0 || senders.Items[0].Status.Phase != corev1.PodRunning || pod.Annotations[names.Prefix+"peer"] == "" {
 			return "", false, errors.Join(err, errNotYet)
 		}
