@@ -53,6 +53,12 @@ func (a Authority) ID() string {
 	return hex.EncodeToString(sum[:8])
 }
 
+// PublicKey returns the key that verifies what the authority signed.
+func (a Authority) PublicKey() *ecdsa.PublicKey {
+	public, _ := a.Certificate.PublicKey.(*ecdsa.PublicKey)
+	return public
+}
+
 func (a Authority) created() time.Time { return a.Certificate.NotBefore.Add(backdate) }
 
 func (a Authority) expired(now time.Time) bool { return !now.Before(a.Certificate.NotAfter) }

@@ -11,3 +11,8 @@ tool() { go tool -modfile hack/tools/go.mod "$@"; }
 tool controller-gen object paths=./pkg/apis/...
 tool controller-gen crd paths=./pkg/apis/core/... output:crd:dir="$raw"
 go run ./hack/apigen "$raw" deploy/chart/crds docs/api.md
+
+openapi=pkg/apiserver/internal/openapi
+tool openapi-gen --go-header-file /dev/null --report-filename /dev/null \
+	--output-dir $openapi --output-pkg "$(go list -m)/$openapi" --output-file zz_generated.openapi.go \
+	--output-model-name-file zz_generated.model_name.go ./pkg/apis/upload/... ./pkg/apis/subresources/...

@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"errors"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -40,8 +41,16 @@ var (
 	}, []string{"purpose", "reason"})
 	keyRepairs = factory.NewCounter(prometheus.CounterOpts{
 		Name: "decant_key_repairs_total",
-		Help: "Times that the Secret of keys was found deleted or corrupt, and repaired.",
+		Help: "Entries of the Secret of keys that were found deleted or corrupt, and repaired.",
 	})
+	certificateExpiry = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "decant_certificate_expiry_timestamp_seconds",
+		Help: "When the certificate or key that is in use expires.",
+	}, []string{"certificate"})
+	rotationDue = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "decant_rotation_due_timestamp_seconds",
+		Help: "When the next step of a key's rotation is due. A time in the past means that rotation is stuck.",
+	}, []string{"certificate"})
 )
 
 // TransferDone records an attempt that filled a volume. Kind is a worker.Kind or a clone strategy.
@@ -85,5 +94,15 @@ func TokenRefused(purpose Purpose, err error) {
 	tokensRefused.WithLabelValues(string(purpose), reason).Inc()
 }
 
-// KeysRepaired records that the Secret of keys was repaired.
+// KeysRepaired records that an entry of the Secret of keys was repaired.
 func KeysRepaired() { keyRepairs.Inc() }
+
+// CertificateExpires records the expiry of the certificate or key that is in use.
+func CertificateExpires(certificate string, at time.Time) {
+	certificateExpiry.WithLabelValues(certificate).Set(float64(at.Unix()))
+}
+
+// RotationDue records when a key's rotation must take its next step.
+func RotationDue(certificate string, at time.Time) {
+	rotationDue.WithLabelValues(certificate).Set(float64(at.Unix()))
+}

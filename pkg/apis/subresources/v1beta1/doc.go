@@ -3,5 +3,6 @@
 //
 // +kubebuilder:object:generate=true
 // +k8s:openapi-gen=true
+// +k8s:openapi-model-package=io.kubevirt.cdi.subresources.v1beta1
 // +groupName=subresources.cdi.kubevirt.io
 package v1beta1

@@ -14,7 +14,7 @@ var SchemeGroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1beta1
 
 // AddToScheme registers this package's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &UploadTokenRequest{}, &CloneTokenRequest{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &UploadTokenRequest{}, &CloneTokenRequest{}, &Parent{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }

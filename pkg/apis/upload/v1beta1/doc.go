@@ -3,5 +3,6 @@
 //
 // +kubebuilder:object:generate=true
 // +k8s:openapi-gen=true
+// +k8s:openapi-model-package=io.kubevirt.cdi.upload.v1beta1
 // +groupName=upload.cdi.kubevirt.io
 package v1beta1
