@@ -1,7 +1,9 @@
 package integration
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
@@ -33,4 +35,20 @@ func snapshotAPIAppears(c cluster) {
 	c.create(after)
 	strategyOf(after, cdiv1.CloneStrategySnapshot)
 	c.noLitter(source.Namespace, before.Namespace, insisting.Namespace, after.Namespace)
+}
+
+// spareVolumeIsNoClone offers the binder, which ignores a claim's data source,
+// an empty volume that suits the staging claim and is too small for the user's.
+func spareVolumeIsNoClone(c cluster) {
+	c.AddNode(c, "node", 100)
+	c.startController()
+	source, golden := c.golden()
+	spare := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "spare"}, Spec: *golden.Spec.DeepCopy()}
+	spare.Spec.ClaimRef, spare.Spec.CSI.VolumeHandle = nil, spare.Name
+	c.create(spare)
+	c.Cleanup(func() { c.must(client.IgnoreNotFound(c.Client.Delete(ctx, spare))) })
+	c.await(spare, func() bool { return spare.Status.Phase == corev1.VolumeAvailable })
+	clone := c.cloneOf(source, "")
+	c.create(clone)
+	c.succeeds(clone, image)
 }

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/record"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/repoint"
 )
@@ -244,6 +245,10 @@ func handOver(w world) *decision {
 	moved, err := repoint.To(w.volume, goal.claim)
 	if err != nil {
 		return &decision{phase: cdiv1.ObjectTransferError, state: stateError, detail: err.Error()}
+	}
+	if seal, sealed := record.SealOf(w.volume, w.plan.Claim); sealed {
+		seal.Claim = goal.claim.UID
+		seal.Put(moved)
 	}
 	return w.running(&write{verb: verbPatch, object: moved, base: w.volume})
 }

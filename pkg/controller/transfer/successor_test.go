@@ -81,3 +81,13 @@ func TestForeignWorkingStateIsRefused(t *testing.T) {
 		t.Error("a transfer that something else began would start again")
 	}
 }
+
+func TestSealFollowsTheVolume(t *testing.T) {
+	w := fresh()
+	record.Seal{Claim: w.source.claim.UID, Preallocated: true}.Put(w.volume)
+	released(&w)
+	moved, _ := decide(w).write.object.(*corev1.PersistentVolume)
+	if seal, ok := record.SealOf(moved, w.target.claim); !ok || !seal.Preallocated {
+		t.Errorf("the moved volume has the annotations %v", moved.Annotations)
+	}
+}
