@@ -48,6 +48,7 @@ install_lint() { conda lint "$1" golangci-lint; }
 install_sidecars() { go -C "$HERE/csi" build -o "$TOOLS/bin/" tool; }
 install_driver() { go -C "$HERE/csi" build -o "$TOOLS/bin/loopcsi" .; }
 install_gcs() { GOBIN=$TOOLS/bin go install "github.com/fsouza/fake-gcs-server@$1"; }
+install_tus() { npm install --silent --no-fund --no-audit --prefix "$TOOLS/npm" "tus-js-client@$1"; }
 
 install_snapshot_crds() {
 	local module=github.com/kubernetes-csi/external-snapshotter/client/v8
@@ -109,6 +110,7 @@ want_test() {
 	deb npm npm
 	step servers 'seaweedfs kubernetes-helm prometheus' 'SeaweedFS, helm and promtool, from conda-forge'
 	step gcs v1.56.1 'fake-gcs-server, built from its Go module'
+	if runs_pods; then step tus 4.3.1 'tus-js-client, from npm'; fi
 	if runs_pods && command -v apt-get >/dev/null; then step registry debian "docker-registry, unpacked from Debian's package"; fi
 }
 
