@@ -55,6 +55,13 @@ func AppLabels() map[string]string {
 	}
 }
 
+// ClaimLabels returns the labels of the claims that Decant makes, and of all that helps to fill them.
+func ClaimLabels() map[string]string {
+	labels := AppLabels()
+	labels["app"] = "containerized-data-importer"
+	return labels
+}
+
 // HelperPrefix starts the name of every helper.
 const HelperPrefix = "decant-"
 

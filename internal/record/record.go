@@ -38,6 +38,8 @@ type Record struct {
 	// Strategy is how a clone is made, and Fallback why that is not the preferred way.
 	Strategy cdiv1.CDICloneStrategy `json:"strategy,omitempty"`
 	Fallback string                 `json:"fallback,omitempty"`
+	// Preset means that the user chose Strategy, so it never falls back.
+	Preset bool `json:"preset,omitempty"`
 }
 
 // Status is what the user is told.
@@ -47,6 +49,8 @@ type Status struct {
 	Running bool   `json:"running,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Warning, if set, is the reason of the event that Message deserves.
+	Warning string `json:"warning,omitempty"`
 }
 
 // Failure is an attempt that did not fill the volume.

@@ -1,0 +1,107 @@
+// Package change makes a reconciler's writes: each names the exact object that
+// was seen, and none is made if nothing differs.
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// ErrStale means that a plan rests on an object that has changed since. The
+// change is on its way through a watch.
+var ErrStale = errors.New("the cache is behind")
+
+// IsStale reports whether err only says that the cache was behind.
+func IsStale(err error) bool {
+	return errors.Is(err, ErrStale) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+}
+
+// Patch writes the difference between before and after, provided that the
+// stored object is still before. On success, after is what is stored.
+func Patch(ctx context.Context, writer client.Writer, before, after client.Object) error {
+	if equality.Semantic.DeepEqual(before, after) {
+		return nil
+	}
+	return goneIsStale(writer.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+}
+
+// PatchStatus is Patch for the status subresource.
+func PatchStatus(ctx context.Context, writer client.StatusClient, before, after client.Object) error {
+	if equality.Semantic.DeepEqual(before, after) {
+		return nil
+	}
+	return goneIsStale(writer.Status().Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+}
+
+// Delete removes this very object, and no later one of its name.
+func Delete(ctx context.Context, writer client.Writer, object client.Object) error {
+	if object.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	err := writer.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())})
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
+}
+
+// Confirm returns ErrStale unless the API server still holds each object just as it was seen.
+func Confirm(ctx context.Context, live client.Reader, objects ...client.Object) error {
+	for _, seen := range objects {
+		stored := reflect.New(reflect.TypeOf(seen).Elem()).Interface().(client.Object)
+		if err := live.Get(ctx, client.ObjectKeyFromObject(seen), stored); err != nil {
+			return goneIsStale(err)
+		}
+		if stored.GetResourceVersion() != seen.GetResourceVersion() {
+			return fmt.Errorf("%w on %s", ErrStale, seen.GetName())
+		}
+	}
+	return nil
+}
+
+func goneIsStale(err error) error {
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w: %w", ErrStale, err)
+	}
+	return err
+}
+
+// Echoes remembers the versions that a reconciler has itself replaced, so that it
+// does not act on one again while its write travels back to the cache.
+type Echoes struct {
+	replaced sync.Map
+}
+
+// Replaced notes that the object as it was seen has been written over.
+func (e *Echoes) Replaced(seen client.Object) {
+	e.replaced.Store(client.ObjectKeyFromObject(seen), seen.GetResourceVersion())
+}
+
+// Awaited reports whether this version of an object has been written over. Pass "" for one that is gone.
+func (e *Echoes) Awaited(key types.NamespacedName, version string) bool {
+	if replaced, ok := e.replaced.Load(key); ok && replaced == version {
+		return true
+	}
+	e.replaced.Delete(key)
+	return false
+}
+
+// Text fits a message that quotes others into a condition or an event: one line, printable, of bounded length.
+func Text(message string) string {
+	const longest = 1000 // An event's note holds 1024 bytes.
+	message = strings.Join(strings.FieldsFunc(message, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }), " ")
+	if len(message) > longest {
+		message = strings.ToValidUTF8(message[:longest], "") + "..."
+	}
+	return message
+}

@@ -1,0 +1,108 @@
+package request
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/names"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/depend"
+	"github.com/decant-project/decant/pkg/controller/internal/hold"
+	"github.com/decant-project/decant/pkg/controller/internal/origin"
+	"github.com/decant-project/decant/pkg/token"
+)
+
+// Grants checks the signature of a grant, and that it was issued when its DataVolume was created.
+type Grants interface {
+	VerifyGrant(raw string, created time.Time) (token.Grant, error)
+}
+
+// CloneOf returns what a DataVolume may clone, or why it may not. It is the one
+// place that lets a source lie in another namespace. The source is the one that
+// was authorized, wherever a DataSource has come to point since.
+func CloneOf(ctx context.Context, reader client.Reader, grants Grants, volume *cdiv1.DataVolume) (token.Grant, *hold.Hold, error) {
+	if grant, ok := GrantOf(grants, volume); ok {
+		return grant, nil, nil
+	}
+	if metav1.HasAnnotation(volume.ObjectMeta, names.GrantSpent) {
+		return token.Grant{}, hold.GrantSpent(volume.Name), nil
+	}
+	source, err := namedSource(ctx, reader, volume)
+	switch {
+	case err != nil:
+		return token.Grant{}, nil, err
+	case source.Name == "":
+		return token.Grant{}, hold.DataSourceEmpty(DataSourceOf(volume).String()), nil
+	case source.Namespace != volume.Namespace:
+		return token.Grant{}, hold.NoGrant(origin.Describe(source)), nil
+	}
+	return token.Grant{Source: source}, nil, nil
+}
+
+// GrantOf returns the DataVolume's grant if it is genuine and was made for it.
+func GrantOf(grants Grants, volume *cdiv1.DataVolume) (token.Grant, bool) {
+	raw := volume.Annotations[names.Grant]
+	if raw == "" {
+		return token.Grant{}, false
+	}
+	grant, err := grants.VerifyGrant(raw, volume.CreationTimestamp.Time)
+	if err != nil || grant.TargetNamespace != volume.Namespace || !namesTarget(grant, volume) {
+		return token.Grant{}, false
+	}
+	if direct := volume.Spec.Source; direct != nil {
+		named, granted := sourceOf(direct.PVC, direct.Snapshot, volume.Namespace), grant.Source
+		granted.UID = ""
+		return grant, named == granted
+	}
+	return grant, true
+}
+
+func namesTarget(grant token.Grant, volume *cdiv1.DataVolume) bool {
+	if grant.TargetName != "" {
+		return grant.TargetName == volume.Name
+	}
+	// The API server shortens a long generateName to make room for its suffix.
+	const longestPrefix = 58
+	prefix := grant.TargetGenerateName
+	return prefix != "" && prefix == volume.GenerateName && strings.HasPrefix(volume.Name, prefix[:min(len(prefix), longestPrefix)])
+}
+
+// DataSourceOf returns the DataSource that a DataVolume's sourceRef names.
+func DataSourceOf(volume *cdiv1.DataVolume) types.NamespacedName {
+	ref := volume.Spec.SourceRef
+	return types.NamespacedName{Namespace: cmp.Or(ptr.Deref(ref.Namespace, ""), volume.Namespace), Name: ref.Name}
+}
+
+// namedSource returns what the spec leads to now, or a zero Source.
+func namedSource(ctx context.Context, reader client.Reader, volume *cdiv1.DataVolume) (token.Source, error) {
+	if direct := volume.Spec.Source; direct != nil {
+		return sourceOf(direct.PVC, direct.Snapshot, volume.Namespace), nil
+	}
+	key := DataSourceOf(volume)
+	dataSource, err := depend.Find[cdiv1.DataSource](ctx, reader, key.Namespace, key.Name)
+	if dataSource == nil {
+		return token.Source{}, err
+	}
+	source := dataSource.Spec.Source
+	if source.DataSource != nil {
+		source = dataSource.Status.Source
+	}
+	return sourceOf(source.PVC, source.Snapshot, key.Namespace), nil
+}
+
+func sourceOf(claim *cdiv1.DataVolumeSourcePVC, snapshot *cdiv1.DataVolumeSourceSnapshot, namespace string) token.Source {
+	switch {
+	case claim != nil:
+		return token.Source{Kind: origin.ClaimKind, Namespace: cmp.Or(claim.Namespace, namespace), Name: claim.Name}
+	case snapshot != nil:
+		return token.Source{Kind: origin.SnapshotKind, Namespace: cmp.Or(snapshot.Namespace, namespace), Name: snapshot.Name}
+	}
+	return token.Source{}
+}

@@ -1,0 +1,109 @@
+package workerpod
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/controller/internal/hold"
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+// OutOfMemory is the kind of failure of a worker that the kernel killed, and so could not report itself.
+const OutOfMemory fault.Kind = "OutOfMemory"
+
+// own returns the state of the worker's own container. Sidecars do not count.
+func own(pod *corev1.Pod) corev1.ContainerState {
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == container {
+			return status.State
+		}
+	}
+	return corev1.ContainerState{}
+}
+
+// Running reports whether the worker has started and not ended.
+func Running(pod *corev1.Pod) bool { return own(pod).Running != nil && Ended(pod) == nil }
+
+// Ended returns how a worker ended, or nil if it has not or there is no pod.
+// Success takes both a clean exit and a Result that says so.
+func Ended(pod *corev1.Pod) *worker.Result {
+	if pod == nil {
+		return nil
+	}
+	failure := func(kind fault.Kind, why *hold.Hold) *worker.Result {
+		return &worker.Result{Failure: &worker.Failure{Kind: kind, Message: why.Message}}
+	}
+	exit := own(pod).Terminated
+	if exit == nil {
+		if pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded {
+			return nil
+		}
+		return failure(fault.Transient, hold.WorkerDied(cmp.Or(pod.Status.Message, pod.Status.Reason, "its pod failed")))
+	}
+	var result worker.Result
+	if json.Unmarshal([]byte(exit.Message), &result) == nil && (result.Failure == nil) == (exit.ExitCode == 0) {
+		return &result
+	}
+	if exit.Reason == "OOMKilled" {
+		return failure(OutOfMemory, hold.OutOfMemory())
+	}
+	return failure(fault.Transient, hold.WorkerDied(strings.TrimSpace(fmt.Sprintf("exit code %d %s", exit.ExitCode, cmp.Or(pod.Status.Message, exit.Message)))))
+}
+
+// EndedAt returns when the worker ended, or else when its pod was made.
+func EndedAt(pod *corev1.Pod) time.Time {
+	if exit := own(pod).Terminated; exit != nil && !exit.FinishedAt.IsZero() {
+		return exit.FinishedAt.Time
+	}
+	return pod.CreationTimestamp.Time
+}
+
+// Unschedulable returns the scheduler's verdict on a pod that it found no node for, or nil.
+func Unschedulable(pod *corev1.Pod) *corev1.PodCondition {
+	for i, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse && pod.Spec.NodeName == "" {
+			return &pod.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+// A pod's status says nothing of a mount that fails. Only the kubelet's event does, in these words.
+var missingObject = regexp.MustCompile(`: (secret|configmap) "([^"]+)" not found`)
+
+// Stuck explains why a pod has not started, given the latest warning about it. It is nil if nothing is wrong.
+func Stuck(pod *corev1.Pod, warning *corev1.Event) *hold.Hold {
+	if verdict := Unschedulable(pod); verdict != nil {
+		return hold.Unschedulable(verdict.Message)
+	}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		switch waiting := status.State.Waiting; {
+		case waiting == nil || waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing":
+		case strings.Contains(waiting.Reason, "Image"):
+			return hold.ImageUnavailable(status.Image, waiting.Message)
+		default:
+			return hold.WorkerStuck(waiting.Reason, waiting.Message)
+		}
+	}
+	if warning == nil || warning.Reason == "FailedScheduling" {
+		return nil
+	}
+	switch match := missingObject.FindStringSubmatch(warning.Message); {
+	case match == nil:
+		return hold.WorkerStuck("ContainerCreating", warning.Message)
+	case strings.HasPrefix(match[2], keysPrefix):
+		return nil // Its key follows a pod by a moment.
+	case match[1] == "secret":
+		return hold.ObjectMissing("Secret", match[2], pod.Namespace)
+	default:
+		return hold.ObjectMissing("ConfigMap", match[2], pod.Namespace)
+	}
+}

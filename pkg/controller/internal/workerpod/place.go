@@ -1,0 +1,113 @@
+package workerpod
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+// readsLabel holds the UID of the claim that a pod mounts read-only.
+const readsLabel = names.Prefix + "reads"
+
+// place applies the cluster's placement, and narrows it to where the volume can be had.
+func (b *builder) place() {
+	workload, spec := b.Settings.Workload, &b.pod.Spec
+	spec.NodeSelector, spec.Tolerations, spec.Affinity = workload.NodeSelector, workload.Tolerations, workload.Affinity.DeepCopy()
+	if b.Node != "" {
+		b.onNode()
+	}
+	modes := b.Claim.Spec.AccessModes
+	shared := slices.Contains(modes, corev1.ReadWriteMany) || slices.Contains(modes, corev1.ReadOnlyMany)
+	if (b.Kind == worker.Send || b.Kind == worker.Measure) && !shared {
+		b.withOtherReaders()
+	}
+}
+
+func (b *builder) affinity() *corev1.Affinity {
+	if b.pod.Spec.Affinity == nil {
+		b.pod.Spec.Affinity = &corev1.Affinity{}
+	}
+	return b.pod.Spec.Affinity
+}
+
+// onNode goes through the scheduler, unlike nodeName, so that a full node means a wait and not a failure.
+func (b *builder) onNode() {
+	affinity := b.affinity()
+	if affinity.NodeAffinity == nil {
+		affinity.NodeAffinity = &corev1.NodeAffinity{}
+	}
+	required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil || len(required.NodeSelectorTerms) == 0 {
+		required = &corev1.NodeSelector{NodeSelectorTerms: make([]corev1.NodeSelectorTerm, 1)}
+	}
+	for i := range required.NodeSelectorTerms {
+		term := &required.NodeSelectorTerms[i]
+		term.MatchFields = append(term.MatchFields, corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{b.Node}})
+	}
+	affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = required
+}
+
+// withOtherReaders keeps the readers of a volume that attaches to one node at a
+// time together. The first of them matches its own term, and may go anywhere.
+func (b *builder) withOtherReaders() {
+	b.pod.Labels[readsLabel] = string(b.Claim.UID)
+	affinity := b.affinity()
+	if affinity.PodAffinity == nil {
+		affinity.PodAffinity = &corev1.PodAffinity{}
+	}
+	required := &affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	*required = append(*required, corev1.PodAffinityTerm{
+		LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{readsLabel: string(b.Claim.UID)}},
+		TopologyKey:   corev1.LabelHostname,
+	})
+}
+
+// fit moves a container's requests and limits just far enough to pass a namespace's LimitRanges.
+func fit(wanted corev1.ResourceRequirements, ranges []corev1.LimitRange) corev1.ResourceRequirements {
+	fitted := *wanted.DeepCopy()
+	var rules []corev1.LimitRangeItem
+	for _, limitRange := range ranges {
+		for _, rule := range limitRange.Spec.Limits {
+			if rule.Type == corev1.LimitTypeContainer || rule.Type == corev1.LimitTypePod {
+				rules = append(rules, rule)
+			}
+		}
+	}
+	for _, rule := range rules {
+		clamp(fitted.Requests, rule)
+		clamp(fitted.Limits, rule)
+	}
+	for _, rule := range rules {
+		for name, ratio := range rule.MaxLimitRequestRatio {
+			limit, limited := fitted.Limits[name]
+			request, requested := fitted.Requests[name]
+			if !limited || !requested || ratio.MilliValue() < 1000 {
+				continue
+			}
+			least := resource.NewMilliQuantity((limit.MilliValue()*1000+ratio.MilliValue()-1)/ratio.MilliValue(), limit.Format)
+			if name != corev1.ResourceCPU {
+				least.RoundUp(0)
+			}
+			if request.Cmp(*least) < 0 {
+				fitted.Requests[name] = *least
+			}
+		}
+	}
+	return fitted
+}
+
+func clamp(amounts corev1.ResourceList, rule corev1.LimitRangeItem) {
+	for name, amount := range amounts {
+		if most, ok := rule.Max[name]; ok && amount.Cmp(most) > 0 {
+			amounts[name] = most
+		}
+		if least, ok := rule.Min[name]; ok && amount.Cmp(least) < 0 {
+			amounts[name] = least
+		}
+	}
+}

@@ -1,0 +1,200 @@
+// Package workerpod builds the pods that workers run in, and reads how they fared.
+package workerpod
+
+import (
+	"encoding/json"
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/settings"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+const (
+	container = "worker"
+	program   = "/usr/bin/decant-worker"
+	// root holds every mount, apart from whatever a containerDisk brings.
+	root = "/decant/"
+	// qemu is the user and group that KubeVirt opens disks as.
+	qemu = 107
+
+	// mountedAnnotation holds the UID of the claim that the pod was made to mount.
+	mountedAnnotation = names.Prefix + "mounted-claim"
+)
+
+// Spec is one worker to start.
+type Spec struct {
+	Kind worker.Kind
+	// For is the user's object that the work is for.
+	For Client
+	// Claim is what the worker mounts. The pod is in its namespace.
+	Claim *corev1.PersistentVolumeClaim
+	// Volume tells the worker about Claim. Its Path and Block are filled in.
+	Volume worker.Volume
+	Import cdiv1.ImportSourceType
+	// Scratch, if set, is the claim to spill onto in place of the node's temporary storage.
+	Scratch *corev1.PersistentVolumeClaimSpec
+	// Node, if set, is where the pod must run.
+	Node string
+
+	// The tenant's choices reach only a pod in the tenant's own namespace.
+	PriorityClass, ServiceAccount string
+	Annotations                   map[string]string
+}
+
+// Client is a claim or DataVolume that helpers are made for.
+type Client struct {
+	types.NamespacedName
+	// Owner is how a helper in the same namespace refers to it.
+	Owner metav1.OwnerReference
+}
+
+// Helper returns the metadata of a helper object. Across namespaces it can have
+// no owner, so there its marks alone lead to its removal.
+func (c Client) Helper(purpose, namespace string) metav1.ObjectMeta {
+	meta := metav1.ObjectMeta{
+		Namespace: namespace, Name: names.Helper(purpose, string(c.Owner.UID)),
+		Labels: names.ClaimLabels(), Annotations: map[string]string{names.HelperOf: c.String()},
+	}
+	meta.Labels[names.HelperFor] = string(c.Owner.UID)
+	if namespace == c.Namespace {
+		meta.OwnerReferences = []metav1.OwnerReference{c.Owner}
+	}
+	return meta
+}
+
+// Cluster is what all workers have in common.
+type Cluster struct {
+	Image    string
+	Settings settings.Settings
+	// Issuer identifies the CA that signs workers' keys now.
+	Issuer string
+	// Limits are the LimitRanges of the pod's namespace.
+	Limits []corev1.LimitRange
+}
+
+// roles are the values of label cdi.kubevirt.io, which network policies select on.
+var roles = map[worker.Kind]string{
+	worker.Import: "importer", worker.Blank: "importer", worker.Touch: "importer",
+	worker.Upload: "cdi-upload-server", worker.Receive: "cdi-upload-server",
+	worker.Send: "cdi-clone-source", worker.Measure: "cdi-clone-source",
+}
+
+// builder holds a pod and its Job while their parts are added.
+type builder struct {
+	Spec
+	Cluster
+	pod *corev1.Pod
+	job worker.Job
+}
+
+// Build returns the pod for spec. It passes the restricted pod security level and has no API token.
+func Build(spec Spec, cluster Cluster) *corev1.Pod {
+	b := builder{Spec: spec, Cluster: cluster, job: worker.Job{Kind: spec.Kind, ClaimUID: string(spec.For.Owner.UID), Volume: spec.Volume}}
+	b.pod = &corev1.Pod{ObjectMeta: spec.For.Helper(string(spec.Kind), spec.Claim.Namespace), Spec: corev1.PodSpec{
+		RestartPolicy:                 corev1.RestartPolicyNever,
+		AutomountServiceAccountToken:  new(false),
+		EnableServiceLinks:            new(false),
+		TerminationGracePeriodSeconds: new(int64(10)),
+		ImagePullSecrets:              cluster.Settings.ImagePullSecrets,
+		SecurityContext: &corev1.PodSecurityContext{
+			RunAsNonRoot: new(true), RunAsUser: new(int64(qemu)), RunAsGroup: new(int64(qemu)),
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+		Containers: []corev1.Container{b.container(container, "run")},
+	}}
+	b.pod.Labels[names.WorkerKind], b.pod.Labels["cdi.kubevirt.io"] = string(spec.Kind), roles[spec.Kind]
+
+	b.addClaim()
+	b.addTenant()
+	b.place()
+	switch spec.Kind {
+	case worker.Import:
+		b.addKeys()
+		b.addSpill()
+		b.addSource()
+	case worker.Upload:
+		b.addKeys()
+		b.addSpill()
+	case worker.Receive:
+		b.addKeys()
+		b.addPeer()
+	case worker.Send:
+		b.addKeys()
+	case worker.Blank, worker.Measure, worker.Touch:
+	}
+
+	job, _ := json.Marshal(b.job) // Plain data cannot fail to encode.
+	// The kubelet would expand $(NAME) in a user's URL or header.
+	b.main().Env = []corev1.EnvVar{{Name: worker.JobVariable, Value: strings.ReplaceAll(string(job), "$", `\u0024`)}}
+	return b.pod
+}
+
+// Mounts reports whether the pod was made for this very claim, and not for an earlier one of its name.
+func Mounts(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) bool {
+	return claim != nil && pod.Annotations[mountedAnnotation] == string(claim.UID)
+}
+
+func (b *builder) main() *corev1.Container { return &b.pod.Spec.Containers[0] }
+
+func (b *builder) container(name string, args ...string) corev1.Container {
+	return corev1.Container{
+		Name: name, Image: b.Image, ImagePullPolicy: b.Settings.ImagePullPolicy, Command: []string{program}, Args: args,
+		Resources: fit(b.Settings.Resources, b.Limits),
+		SecurityContext: &corev1.SecurityContext{
+			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		},
+	}
+}
+
+// mount adds a volume to the worker's container, and returns its path.
+func (b *builder) mount(name string, source corev1.VolumeSource, readOnly bool) string {
+	b.pod.Spec.Volumes = append(b.pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+	b.main().VolumeMounts = append(b.main().VolumeMounts, corev1.VolumeMount{Name: name, MountPath: root + name, ReadOnly: readOnly})
+	return root + name
+}
+
+func (b *builder) addClaim() {
+	readOnly := b.Kind == worker.Send || b.Kind == worker.Measure
+	source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: b.Claim.Name, ReadOnly: readOnly}}
+	b.pod.Annotations[mountedAnnotation] = string(b.Claim.UID)
+	if b.job.Volume.Block = ptr.Deref(b.Claim.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock; b.job.Volume.Block {
+		b.job.Volume.Path = "/dev/decant-volume"
+		b.pod.Spec.Volumes = append(b.pod.Spec.Volumes, corev1.Volume{Name: "volume", VolumeSource: source})
+		b.main().VolumeDevices = []corev1.VolumeDevice{{Name: "volume", DevicePath: b.job.Volume.Path}}
+	} else {
+		b.job.Volume.Path = b.mount("volume", source, readOnly)
+	}
+	// An fsGroup makes the kubelet change the modes of files that are already there.
+	if !readOnly && b.Kind != worker.Touch {
+		b.pod.Spec.SecurityContext.FSGroup = new(int64(qemu))
+		b.pod.Spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
+	}
+}
+
+// meshDefaults keep sidecars out unless the user asks for them.
+var meshDefaults = map[string]string{"sidecar.istio.io/inject": "false", "linkerd.io/inject": "disabled"}
+
+var passedAnnotations = []string{"k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "sidecar.istio.io/inject", "linkerd.io/inject"}
+
+func (b *builder) addTenant() {
+	maps.Copy(b.pod.Annotations, meshDefaults)
+	if b.pod.Namespace != b.For.Namespace {
+		return
+	}
+	b.pod.Spec.PriorityClassName, b.pod.Spec.ServiceAccountName = b.PriorityClass, b.ServiceAccount
+	b.job.Member = b.Annotations[names.Member]
+	for _, key := range passedAnnotations {
+		if value, ok := b.Annotations[key]; ok {
+			b.pod.Annotations[key] = value
+		}
+	}
+}
