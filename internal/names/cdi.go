@@ -2,6 +2,11 @@
 // more than one part of Decant must agree on.
 package names
 
+import (
+	"slices"
+	"strings"
+)
+
 const cdi = "cdi.kubevirt.io/"
 
 // Annotations of the CDI API that users and KubeVirt set.
@@ -48,3 +53,14 @@ const ApplyStorageProfile = cdi + "applyStorageProfile"
 
 // SelectedNode is where the scheduler notes the node of a late-binding claim's consumer.
 const SelectedNode = "volume.kubernetes.io/selected-node"
+
+// IsCDIFinalizer reports whether CDI leaves this finalizer on DataVolumes and claims. Once CDI is gone, nobody else would remove it.
+func IsCDIFinalizer(finalizer string) bool {
+	return slices.Contains([]string{cdi + "dataVolumeFinalizer", cdi + "clonePopulator", cdi + "cloneSource", cdi + "importImageStream"}, finalizer)
+}
+
+// IsKubeVirtKey reports whether a label's domain is kubevirt.io or lies below it.
+func IsKubeVirtKey(key string) bool {
+	domain, _, qualified := strings.Cut(key, "/")
+	return qualified && (domain == "kubevirt.io" || strings.HasSuffix(domain, ".kubevirt.io"))
+}

@@ -4,6 +4,8 @@
 // fields are only ever added.
 package worker
 
+import "time"
+
 // JobVariable is the environment variable that carries a Job as JSON.
 const JobVariable = "DECANT_JOB"
 
@@ -42,6 +44,8 @@ type Job struct {
 	Spill  Spill  `json:"spill,omitzero"`
 	// PeerFile comes to hold the Send worker's host:port. It is empty until that pod runs.
 	PeerFile string `json:"peerFile,omitempty"`
+	// NotAfter, if set, is when a Send worker stops accepting new reads. One under way may finish.
+	NotAfter time.Time `json:"notAfter,omitzero"`
 	// KeysDir holds CertFile, KeyFile and CAFile. Without it the worker does not listen.
 	KeysDir string `json:"keysDir,omitempty"`
 	// TLS restricts the worker's listener.

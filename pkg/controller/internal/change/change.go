@@ -9,12 +9,15 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
 // ErrStale means that a plan rests on an object that has changed since. The
@@ -24,6 +27,23 @@ var ErrStale = errors.New("the cache is behind")
 // IsStale reports whether err only says that the cache was behind.
 func IsStale(err error) bool {
 	return errors.Is(err, ErrStale) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+}
+
+// Backoff paces the retries of a reconcile that fails.
+func Backoff() workqueue.TypedRateLimiter[reconcile.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, time.Minute)
+}
+
+// Outcome says what follows a reconcile. A stale view is no failure: the watch
+// that corrects it comes first, and the timer is only a net below that.
+func Outcome(recheck time.Duration, err error) (reconcile.Result, error) {
+	switch {
+	case IsStale(err):
+		return reconcile.Result{RequeueAfter: 2 * time.Second}, nil
+	case err != nil:
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: recheck}, nil
 }
 
 // Patch writes the difference between before and after, provided that the

@@ -84,3 +84,8 @@ func NoClassForSnapshot(source, driver string) *Hold {
 func SnapshotFailed(source, complaint string) *Hold {
 	return warn(Pending, "SnapshotFailed", "A snapshot of %s could not be taken, and is tried again: %s", source, complaint)
 }
+
+// Cloning is the moment between choosing a strategy and starting on it.
+func Cloning(source, strategy string) *Hold {
+	return wait(Pending, "About to clone %s with strategy %s", source, strategy)
+}

@@ -75,3 +75,8 @@ func WrongChecksum(cause string) *Hold {
 func ProxyCAMissing(name, namespace string) *Hold {
 	return warn(StartingPod, StartingPod, "ConfigMap %q, the import proxy's trustedCAProxy, not found: create it in namespace %q", name, namespace)
 }
+
+// Uninstalling is a cluster where no worker may start.
+func Uninstalling() *Hold {
+	return wait(Pending, "The CDI resource is being removed, so no worker starts: the work goes on once there is one again")
+}

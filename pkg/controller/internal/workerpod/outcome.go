@@ -99,11 +99,16 @@ func Stuck(pod *corev1.Pod, warning *corev1.Event) *hold.Hold {
 	switch match := missingObject.FindStringSubmatch(warning.Message); {
 	case match == nil:
 		return hold.WorkerStuck("ContainerCreating", warning.Message)
-	case strings.HasPrefix(match[2], keysPrefix):
+	case LacksKeys(warning):
 		return nil // Its key follows a pod by a moment.
 	case match[1] == "secret":
 		return hold.ObjectMissing("Secret", match[2], pod.Namespace)
 	default:
 		return hold.ObjectMissing("ConfigMap", match[2], pod.Namespace)
 	}
+}
+
+// LacksKeys reports whether a warning about a pod says that its own Secret is missing.
+func LacksKeys(warning *corev1.Event) bool {
+	return warning != nil && strings.Contains(warning.Message, `secret "`+keysPrefix)
 }

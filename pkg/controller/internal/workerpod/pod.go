@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,6 +44,8 @@ type Spec struct {
 	Scratch *corev1.PersistentVolumeClaimSpec
 	// Node, if set, is where the pod must run.
 	Node string
+	// NotAfter, if set, is when a sender stops accepting new reads.
+	NotAfter time.Time
 
 	// The tenant's choices reach only a pod in the tenant's own namespace.
 	PriorityClass, ServiceAccount string
@@ -97,7 +100,7 @@ type builder struct {
 
 // Build returns the pod for spec. It passes the restricted pod security level and has no API token.
 func Build(spec Spec, cluster Cluster) *corev1.Pod {
-	b := builder{Spec: spec, Cluster: cluster, job: worker.Job{Kind: spec.Kind, ClaimUID: string(spec.For.Owner.UID), Volume: spec.Volume}}
+	b := builder{Spec: spec, Cluster: cluster, job: worker.Job{Kind: spec.Kind, ClaimUID: string(spec.For.Owner.UID), Volume: spec.Volume, NotAfter: spec.NotAfter}}
 	b.pod = &corev1.Pod{ObjectMeta: spec.For.Helper(string(spec.Kind), spec.Claim.Namespace), Spec: corev1.PodSpec{
 		RestartPolicy:                 corev1.RestartPolicyNever,
 		AutomountServiceAccountToken:  new(false),

@@ -1,0 +1,69 @@
+// Package unbound explains why a claim has no volume yet.
+package unbound
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/sizing"
+	"github.com/decant-project/decant/pkg/controller/internal/depend"
+	"github.com/decant-project/decant/pkg/controller/internal/hold"
+	"github.com/decant-project/decant/pkg/controller/internal/index"
+)
+
+const noProvisioner = "kubernetes.io/no-provisioner"
+
+// Class returns the storage class of a claim, or nil if it has none or that does not exist.
+func Class(ctx context.Context, reader client.Reader, claim corev1.PersistentVolumeClaimSpec) (*storagev1.StorageClass, error) {
+	name := ptr.Deref(claim.StorageClassName, "")
+	if name == "" {
+		return nil, nil
+	}
+	return depend.Find[storagev1.StorageClass](ctx, reader, "", name)
+}
+
+// Late reports whether a claim binds only once a pod is scheduled with it.
+func Late(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) bool {
+	return claim.Spec.VolumeName == "" && class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
+}
+
+// Warning returns the latest warning about a claim or worker that others have raised, or nil.
+func Warning(ctx context.Context, reader client.Reader, object client.Object) (*corev1.Event, error) {
+	var events corev1.EventList
+	err := reader.List(ctx, &events, client.InNamespace(object.GetNamespace()), client.MatchingFields{index.About: string(object.GetUID())})
+	var latest *corev1.Event
+	for i := range events.Items {
+		event := &events.Items[i]
+		if strings.HasPrefix(event.ReportingController, "decant") || strings.Contains(event.Message, "the object has been modified") {
+			continue
+		}
+		if latest == nil || event.LastTimestamp.After(latest.LastTimestamp.Time) || event.LastTimestamp.Equal(&latest.LastTimestamp) && event.Name > latest.Name {
+			latest = event
+		}
+	}
+	return latest, err
+}
+
+// Explain says what a claim waits for, given its class and the latest warning about it. Either may be nil.
+func Explain(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass, warning *corev1.Event) *hold.Hold {
+	spec := claim.Spec
+	size, className := sizing.Quantity(spec.Resources.Requests.Storage().Value()), ptr.Deref(spec.StorageClassName, "")
+	switch {
+	case spec.VolumeName != "":
+		return hold.NamedVolume(claim.Name, spec.VolumeName, size)
+	case spec.StorageClassName == nil:
+		return hold.NoDefaultClass(claim.Name, size)
+	case class == nil && className != "":
+		return hold.ClassMissing(className, size)
+	case class == nil || class.Provisioner == noProvisioner || spec.Selector != nil:
+		return hold.NoStaticVolume(claim.Name, className, size)
+	case warning != nil && warning.Reason == hold.ProvisioningFailed:
+		return hold.ProvisionerFailed(className, warning.Message)
+	}
+	return hold.Provisioning(className, class.Provisioner)
+}

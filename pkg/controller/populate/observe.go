@@ -1,0 +1,213 @@
+package populate
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/record"
+	"github.com/decant-project/decant/internal/settings"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/depend"
+	"github.com/decant-project/decant/pkg/controller/internal/hold"
+	"github.com/decant-project/decant/pkg/controller/internal/index"
+	"github.com/decant-project/decant/pkg/controller/internal/origin"
+	"github.com/decant-project/decant/pkg/controller/internal/progress"
+	"github.com/decant-project/decant/pkg/controller/internal/repoint"
+	"github.com/decant-project/decant/pkg/controller/internal/request"
+	"github.com/decant-project/decant/pkg/controller/internal/snapshots"
+	"github.com/decant-project/decant/pkg/controller/internal/unbound"
+	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+func (r *reconciler) observe(ctx context.Context, key types.NamespacedName, claim *corev1.PersistentVolumeClaim) (*world, error) {
+	w, reader := &world{key: key, claim: claim, namespace: r.Namespace}, r.depends.Begin(key, r.client)
+	if err := r.observeHelpers(ctx, w); err != nil || claim == nil || claim.DeletionTimestamp != nil || index.IsHelper(claim) {
+		return w, err
+	}
+	if w.stored, w.begun = record.Of(claim); record.Full(claim) && (!w.begun || w.stored.Phase == cdiv1.Succeeded) {
+		return w, nil
+	}
+	var err error
+	if w.request, err = request.Resolve(ctx, reader, r.Grants, claim); err != nil || w.request == nil && !w.begun {
+		return w, err
+	}
+	if w.volume, err = volumeOf(ctx, reader, claim); err != nil || w.request == nil {
+		return w, err
+	}
+	for _, part := range []func(context.Context, *depend.Reader, *world) error{r.observeCluster, r.observeSource, r.observeWork} {
+		if err := part(ctx, reader, w); err != nil {
+			return w, err
+		}
+	}
+	return w, nil
+}
+
+// observeHelpers reads past the tracker, because a helper's marks lead to its claim by themselves.
+func (r *reconciler) observeHelpers(ctx context.Context, w *world) error {
+	mine := client.MatchingFields{index.HelperOf: w.key.String()}
+	var pods corev1.PodList
+	if err := r.client.List(ctx, &pods, mine); err != nil {
+		return err
+	}
+	for i := range pods.Items {
+		// A measurement comes before the claim, and belongs to the datavolume controller.
+		if kindOf(&pods.Items[i]) != worker.Measure {
+			w.helpers = append(w.helpers, &pods.Items[i])
+		}
+	}
+	var claims corev1.PersistentVolumeClaimList
+	if err := r.client.List(ctx, &claims, mine); err != nil {
+		return err
+	}
+	for i := range claims.Items {
+		w.helpers = append(w.helpers, &claims.Items[i])
+	}
+	installed, err := snapshots.Installed(ctx, r.client)
+	if !installed {
+		return err
+	}
+	var taken snapshotv1.VolumeSnapshotList
+	err = r.client.List(ctx, &taken, mine)
+	for i := range taken.Items {
+		w.helpers = append(w.helpers, &taken.Items[i])
+	}
+	return err
+}
+
+func volumeOf(ctx context.Context, reader client.Reader, claim *corev1.PersistentVolumeClaim) (*corev1.PersistentVolume, error) {
+	var volumes corev1.PersistentVolumeList
+	err := reader.List(ctx, &volumes, client.MatchingFields{index.ReservedFor: client.ObjectKeyFromObject(claim).String()})
+	for i := range volumes.Items {
+		if volume := &volumes.Items[i]; repoint.PointsAt(volume, claim) && (claim.Spec.VolumeName == "" || claim.Spec.VolumeName == volume.Name) {
+			return volume, err
+		}
+	}
+	return nil, err
+}
+
+func (r *reconciler) observeCluster(ctx context.Context, reader *depend.Reader, w *world) (err error) {
+	if w.settings, err = settings.Load(ctx, reader); err != nil {
+		return err
+	}
+	if w.class, err = unbound.Class(ctx, reader, w.claim.Spec); err != nil {
+		return err
+	}
+	w.limits = map[string][]corev1.LimitRange{}
+	for _, namespace := range slices.Compact([]string{w.key.Namespace, w.sourceNamespace()}) {
+		var ranges corev1.LimitRangeList
+		if err := reader.List(ctx, &ranges, client.InNamespace(namespace)); err != nil {
+			return err
+		}
+		w.limits[namespace] = ranges.Items
+		// A quota changes with every pod and claim, so only those whom one has refused are woken by it.
+		if w.stored.Reason == hold.ExceededQuota {
+			if err := reader.List(ctx, &corev1.ResourceQuotaList{}, client.InNamespace(namespace)); err != nil {
+				return err
+			}
+		}
+	}
+	if name := w.settings.Proxy.CAConfigMap; name != "" && w.workerKind() == worker.Import {
+		bundle, err := depend.Find[corev1.ConfigMap](ctx, reader, r.Namespace, name)
+		if bundle == nil {
+			return err
+		}
+		for _, key := range slices.Sorted(maps.Keys(bundle.Data)) {
+			w.proxyCA = append(w.proxyCA, bundle.Data[key]+"\n"...)
+		}
+	}
+	return nil
+}
+
+func (r *reconciler) observeSource(ctx context.Context, reader *depend.Reader, w *world) (err error) {
+	if w.request.Kind != request.Clone || w.request.Hold != nil {
+		return nil
+	}
+	if w.source, err = origin.Observe(ctx, reader, w.request.Clone); err != nil {
+		return err
+	}
+	if w.source.IsSnapshot() {
+		var classes storagev1.StorageClassList
+		err = reader.List(ctx, &classes)
+		w.storage.classes = classes.Items
+		return err
+	}
+	if w.source.Claim == nil {
+		return nil
+	}
+	if w.writers, err = r.usersOf(ctx, reader, w.source.Claim, true); err != nil || w.stored.Strategy == cdiv1.CloneStrategyHostAssisted {
+		return err
+	}
+	return observeStorage(ctx, reader, w)
+}
+
+func observeStorage(ctx context.Context, reader client.Reader, w *world) error {
+	volume, err := volumeOf(ctx, reader, w.source.Claim)
+	if err != nil {
+		return err
+	}
+	if volume != nil && volume.Spec.CSI != nil {
+		w.storage.sourceDriver = volume.Spec.CSI.Driver
+	}
+	w.storage.sourceSeen = volume != nil
+	if w.class != nil {
+		if w.storage.profile, err = depend.Find[cdiv1.StorageProfile](ctx, reader, "", w.class.Name); err != nil {
+			return err
+		}
+	}
+	installed, err := snapshots.Installed(ctx, reader)
+	if !installed {
+		return err
+	}
+	var classes snapshotv1.VolumeSnapshotClassList
+	err = reader.List(ctx, &classes)
+	w.storage.snapshotClasses = classes.Items
+	return err
+}
+
+func (r *reconciler) observeWork(ctx context.Context, reader *depend.Reader, w *world) (err error) {
+	if stage := w.stage(); stage != nil {
+		w.stageVolume, err = volumeOf(ctx, reader, stage)
+	} else if !record.Staged(w.claim) {
+		w.users, err = r.usersOf(ctx, reader, w.claim, false)
+	}
+	if err != nil {
+		return err
+	}
+	w.warnings, w.outOfReach = map[types.UID]*corev1.Event{}, map[types.UID]bool{}
+	for _, object := range append([]client.Object{w.claim}, w.helpers...) {
+		if w.warnings[object.GetUID()], err = unbound.Warning(ctx, reader, object); err != nil {
+			return err
+		}
+		if pod, ok := object.(*corev1.Pod); ok && workerpod.Issuer(pod) != "" {
+			w.outOfReach[pod.UID] = !r.Workers.Honours(workerpod.Issuer(pod))
+		}
+	}
+	if pod := w.pod(w.workerKind()); pod != nil && workerpod.Running(pod) && workerpod.Issuer(pod) != "" && pod.Status.PodIP != "" {
+		name := worker.Name(w.workerKind(), string(w.claim.UID))
+		w.sample, w.followed = r.progress.Follow(r.leading, w.key, progress.Worker{Pod: pod.UID, IP: pod.Status.PodIP, Name: name}), true
+	}
+	return nil
+}
+
+// usersOf names the pods on a claim, apart from its own workers.
+func (r *reconciler) usersOf(ctx context.Context, reader *depend.Reader, claim *corev1.PersistentVolumeClaim, writersOnly bool) ([]string, error) {
+	key := client.ObjectKeyFromObject(claim)
+	reader.Note(usersTopic, key)
+	users, err := r.Users.Of(ctx, key)
+	var pods []string
+	for _, user := range users {
+		if (user.Writable || !writersOnly) && !names.IsHelper(user.Pod, string(claim.UID)) {
+			pods = append(pods, user.Pod)
+		}
+	}
+	return pods, err
+}

@@ -1,0 +1,205 @@
+package populate
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/decant-project/decant/internal/fault"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/hold"
+	"github.com/decant-project/decant/pkg/controller/internal/unbound"
+	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
+	"github.com/decant-project/decant/pkg/worker"
+)
+
+const (
+	// peerPatience is how long one half of a copy waits for another that has no node, or was refused.
+	peerPatience = 20 * time.Second
+	// pairPatience is how long it waits for one that has a node, where volumes attach and images are pulled.
+	pairPatience = 10 * time.Minute
+)
+
+// runPair copies from a worker on the source to a worker on the target.
+func (p *plan) runPair() bool {
+	receiver, sender := p.pod(worker.Receive), p.pod(worker.Send)
+	if receiver == nil {
+		return p.startPair(sender)
+	}
+	if p.attend(receiver) {
+		p.remove(sender)
+		return true
+	}
+	abandon := func() bool {
+		p.remove(receiver, sender)
+		p.busy, p.unkeyed = false, nil
+		return false
+	}
+	switch ended := workerpod.Ended(sender); {
+	case receiver.DeletionTimestamp != nil || slices.Contains(p.removes, client.Object(receiver)):
+		return abandon()
+	case p.disturbed(receiver) != nil:
+		// What has been read may no longer match the rest.
+		p.wait(cdiv1.CloneScheduled, p.disturbed(receiver))
+		return abandon()
+	case sender == nil && !workerpod.Introduced(receiver):
+		return p.startSender(receiver)
+	case sender == nil || sender.DeletionTimestamp != nil || p.outOfReach[sender.UID] || !workerpod.Mounts(sender, p.sent()):
+		p.starting(nil)
+		return abandon()
+	case ended != nil:
+		failure := cmp.Or(ended.Failure, &worker.Failure{Kind: fault.Transient, Message: hold.WorkerDied("it was stopped on the source's side").Message})
+		return p.fail(sender, failure.Kind, hold.Error, failure.Message)
+	}
+	if !workerpod.Introduced(receiver) && sender.Status.PodIP != "" {
+		p.patch(receiver, workerpod.Introduce(receiver, sender))
+	}
+	return p.awaitBoth(receiver, sender)
+}
+
+func (p *plan) startPair(leftover *corev1.Pod) bool {
+	if leftover != nil {
+		p.remove(leftover)
+		return p.starting(nil)
+	}
+	if !p.mayStart() || !p.mayRead() || !p.restoreSource() {
+		return false
+	}
+	// The receiver goes first, so that a tenant whose own pod is refused starts none on the source.
+	p.starts = append(p.starts, p.writer(), p.reader())
+	return false
+}
+
+// startSender completes a pair whose second pod was refused, or was cut off by a restart.
+func (p *plan) startSender(receiver *corev1.Pod) bool {
+	deadline := receiver.CreationTimestamp.Add(peerPatience)
+	if p.stored.Reason == hold.ExceededQuota || p.stored.Reason == hold.StartingPod {
+		if p.now.After(deadline) {
+			return p.stepBack(receiver, &hold.Hold{Reason: p.stored.Reason, Message: p.stored.Message})
+		}
+		p.recheckAt(deadline)
+	}
+	if !p.mayRead() || !p.restoreSource() {
+		p.remove(receiver)
+		return false
+	}
+	p.starts = append(p.starts, p.reader())
+	return p.starting(nil)
+}
+
+// awaitBoth lets a pair give up its place if one half cannot start, so that a crowd cannot fill the nodes with halves.
+func (p *plan) awaitBoth(receiver, sender *corev1.Pod) bool {
+	var trouble *hold.Hold
+	waiting := false
+	for _, pod := range []*corev1.Pod{receiver, sender} {
+		if workerpod.Running(pod) {
+			continue
+		}
+		why, deadline := p.whyNotRunning(pod), pod.CreationTimestamp.Add(pairPatience)
+		if verdict := workerpod.Unschedulable(pod); verdict != nil {
+			if deadline = verdict.LastTransitionTime.Add(peerPatience); p.now.After(deadline) {
+				why = hold.PairUnschedulable(verdict.Message)
+			}
+		}
+		if p.now.After(deadline) {
+			return p.stepBack(receiver, cmp.Or(why, hold.WorkerDied("it did not start in time")))
+		}
+		p.recheckAt(deadline)
+		waiting, trouble = true, cmp.Or(trouble, why)
+	}
+	if waiting {
+		p.starting(trouble)
+	}
+	return false
+}
+
+func (p *plan) stepBack(receiver *corev1.Pod, why *hold.Hold) bool {
+	return p.fail(receiver, noPeer, why.Reason, why.Message)
+}
+
+// disturbed returns what forbids a copy to go on. A grant's expiry stops only a read that has not begun.
+func (p *plan) disturbed(receiver *corev1.Pod) *hold.Hold {
+	switch {
+	case !workerpod.Introduced(receiver) && p.source.Unreadable(p.now) != nil:
+		return p.source.Unreadable(p.now)
+	case len(p.writers) > 0:
+		return hold.SourceInUse(p.source.String(), p.writers[0])
+	}
+	return nil
+}
+
+// sent is the claim that the sender mounts.
+func (p *plan) sent() *corev1.PersistentVolumeClaim {
+	if p.source.IsSnapshot() {
+		return p.restored()
+	}
+	return p.source.Claim
+}
+
+func (p *plan) reader() workerpod.Spec {
+	return workerpod.Spec{
+		Kind: worker.Send, For: p.client(), Claim: p.sent(), Volume: worker.Volume{Archive: p.archive()},
+		NotAfter: p.request.Clone.NotAfter, PriorityClass: p.request.PriorityClass, Annotations: p.claim.Annotations,
+	}
+}
+
+// restoreSource turns a source snapshot into a claim that a sender can mount.
+func (p *plan) restoreSource() bool {
+	if !p.source.IsSnapshot() {
+		return true
+	}
+	driver := p.source.Content.Spec.Driver
+	if restored := p.restored(); restored != nil {
+		class := p.classNamed(ptr.Deref(restored.Spec.StorageClassName, ""))
+		usable := restored.DeletionTimestamp == nil && (isBound(restored) || unbound.Late(restored, class))
+		return usable || p.wait(cdiv1.CloneScheduled, unbound.Explain(restored, class, p.warnings[restored.UID]))
+	}
+	class := p.classFor(driver)
+	if class == nil {
+		return p.wait(cdiv1.CloneScheduled, hold.NoClassForSnapshot(p.source.String(), driver))
+	}
+	mode := corev1.PersistentVolumeFilesystem
+	if p.source.Block() {
+		mode = corev1.PersistentVolumeBlock
+	}
+	p.creates = append(p.creates, &corev1.PersistentVolumeClaim{
+		ObjectMeta: p.client().Helper(restorePurpose, p.sourceNamespace()),
+		Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, VolumeMode: &mode, StorageClassName: &class.Name,
+			Resources: requesting(p.sourceSize()), DataSource: snapshotRef(p.source.Snapshot.Name),
+		},
+	})
+	return p.wait(cdiv1.CloneScheduled, hold.Provisioning(class.Name, driver))
+}
+
+func (p *plan) classNamed(name string) *storagev1.StorageClass {
+	if i := slices.IndexFunc(p.storage.classes, func(class storagev1.StorageClass) bool { return class.Name == name }); i >= 0 {
+		return &p.storage.classes[i]
+	}
+	return nil
+}
+
+// classFor picks the class to restore with: that of the snapshot's claim, else the target's, else the driver's first by name.
+func (p *plan) classFor(driver string) *storagev1.StorageClass {
+	var candidates []string
+	for _, class := range p.storage.classes {
+		candidates = append(candidates, class.Name)
+	}
+	slices.Sort(candidates)
+	for _, claim := range []*corev1.PersistentVolumeClaim{p.claim, p.source.Claim} {
+		if claim != nil {
+			candidates = slices.Insert(candidates, 0, ptr.Deref(claim.Spec.StorageClassName, ""))
+		}
+	}
+	for _, name := range candidates {
+		if class := p.classNamed(name); class != nil && class.Provisioner == driver {
+			return class
+		}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+// Package populate fills claims. Whatever asks for it becomes one Request, and
+// a pure function turns that into a short list of steps that are each safe to
+// repeat. How far they have come is read from the objects that exist.
+package populate
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/decant-project/decant/certs"
+	"github.com/decant-project/decant/internal/names"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/change"
+	"github.com/decant-project/decant/pkg/controller/internal/claimusers"
+	"github.com/decant-project/decant/pkg/controller/internal/depend"
+	"github.com/decant-project/decant/pkg/controller/internal/gate"
+	"github.com/decant-project/decant/pkg/controller/internal/index"
+	"github.com/decant-project/decant/pkg/controller/internal/progress"
+	"github.com/decant-project/decant/pkg/controller/internal/request"
+	"github.com/decant-project/decant/pkg/controller/internal/snapshots"
+)
+
+const (
+	concurrency = 8
+	// usersTopic is how a reconcile depends on the pods that use a claim.
+	usersTopic = "users"
+)
+
+// Options is what the reconciler needs besides the manager.
+type Options struct {
+	// Namespace is where Decant is installed.
+	Namespace   string
+	WorkerImage string
+	Grants      request.Grants
+	Workers     *certs.Workers
+	Users       *claimusers.Tracker
+}
+
+type reconciler struct {
+	Options
+	client client.Client
+	live   client.Reader
+	events events.EventRecorder
+
+	depends depend.Tracker
+	echoes  change.Echoes
+	// workers limits all work that moves bytes by itself, and copies the pairs among it.
+	workers, copies *gate.Gate
+	progress        progress.Poller
+	// keyed holds, for each claim, the starting pods whose Secrets have been made.
+	keyed sync.Map
+
+	// leading ends when this replica stops leading. It and queue are set before the first reconcile.
+	leading context.Context
+	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
+}
+
+// Setup adds the reconciler to the manager.
+func Setup(mgr manager.Manager, options Options) error {
+	r := &reconciler{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("decant")}
+	r.workers, r.copies = gate.New(r.wake), gate.New(r.wake)
+	r.progress.TLS, r.progress.Wake = options.Workers.ClientTLS, r.wake
+
+	readers, helped := r.depends.Handler(), handler.EnqueueRequestsFromMapFunc(helpedClaim)
+	b := builder.ControllerManagedBy(mgr).Named("populate").
+		WithOptions(controller.Options{MaxConcurrentReconciles: concurrency, RateLimiter: change.Backoff()}).
+		For(&corev1.PersistentVolumeClaim{}).
+		Watches(&corev1.PersistentVolumeClaim{}, helped).
+		Watches(&corev1.Pod{}, helped).
+		WatchesRawSource(snapshots.Watch(mgr, &snapshotv1.VolumeSnapshot{}, helped)).
+		WatchesRawSource(source.Func(r.start)).
+		WatchesRawSource(options.Users.Source(func(_ context.Context, claim types.NamespacedName) []reconcile.Request {
+			return r.depends.Noted(usersTopic, claim)
+		}))
+	for _, kind := range []client.Object{
+		&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &corev1.Event{}, &corev1.ResourceQuota{}, &corev1.LimitRange{}, &corev1.ConfigMap{},
+		&storagev1.StorageClass{}, snapshots.CRD(),
+		&cdiv1.DataVolume{}, &cdiv1.DataSource{}, &cdiv1.StorageProfile{}, &cdiv1.CDI{}, &cdiv1.CDIConfig{},
+		&cdiv1.VolumeImportSource{}, &cdiv1.VolumeUploadSource{}, &cdiv1.VolumeCloneSource{},
+	} {
+		b = b.Watches(kind, readers)
+	}
+	for _, kind := range []client.Object{&snapshotv1.VolumeSnapshot{}, &snapshotv1.VolumeSnapshotContent{}, &snapshotv1.VolumeSnapshotClass{}} {
+		b = b.WatchesRawSource(snapshots.Watch(mgr, kind, readers))
+	}
+	return b.Complete(r)
+}
+
+// start counts the workers that an earlier leader left running, before any other is let in.
+func (r *reconciler) start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	r.leading, r.queue = ctx, queue
+	var pods corev1.PodList
+	err := r.client.List(ctx, &pods)
+	for i := range pods.Items {
+		pod := &pods.Items[i]
+		for _, claim := range helpedClaim(ctx, pod) {
+			if holdsPlace(pod, time.Now()) {
+				r.occupy(claim.NamespacedName, kindOf(pod))
+			}
+		}
+	}
+	return err
+}
+
+func (r *reconciler) wake(claim types.NamespacedName) {
+	r.queue.Add(reconcile.Request{NamespacedName: claim})
+}
+
+func helpedClaim(_ context.Context, object client.Object) []reconcile.Request {
+	namespace, name, ok := strings.Cut(object.GetAnnotations()[names.HelperOf], "/")
+	if !ok || !index.IsHelper(object) {
+		return nil
+	}
+	return []reconcile.Request{{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}}}
+}
+
+// Reconcile takes one claim a step further.
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	key := req.NamespacedName
+	claim, err := depend.Find[corev1.PersistentVolumeClaim](ctx, r.client, key.Namespace, key.Name)
+	if err != nil || r.echoes.Awaited(key, versionOf(claim)) {
+		return reconcile.Result{}, err
+	}
+	seen, err := r.observe(ctx, key, claim)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	plan := decide(seen, time.Now())
+	err = r.act(ctx, plan)
+	return change.Outcome(plan.recheck, err)
+}
+
+func versionOf(claim *corev1.PersistentVolumeClaim) string {
+	if claim == nil {
+		return ""
+	}
+	return claim.ResourceVersion
+}

@@ -1,0 +1,152 @@
+package populate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/record"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/hold"
+	"github.com/decant-project/decant/pkg/controller/internal/origin"
+)
+
+// obstacle is why the storage cannot make a clone, and the reason of the event that says so.
+type obstacle struct{ reason, text string }
+
+// chooseStrategy decides once how a clone is made. The choice is stored before anything acts on it.
+func (p *plan) chooseStrategy() bool {
+	if !p.sourceFits() {
+		return false
+	}
+	if record.Staged(p.claim) && p.class == nil {
+		return p.wait(cdiv1.CloneScheduled, p.whyUnbound(p.claim))
+	}
+	if record.Staged(p.claim) && !p.source.IsSnapshot() && !p.storage.sourceSeen {
+		return p.wait(cdiv1.CloneScheduled, hold.SourceUnfinished(p.source.String(), "is not bound"))
+	}
+	preset := cdiv1.CDICloneStrategy(p.claim.Annotations[names.CloneType])
+	strategy := cmp.Or(preset, p.preferredStrategy())
+	switch blocked := p.obstacleTo(strategy); {
+	case blocked == nil:
+		p.record.Strategy, p.record.Preset = strategy, preset != ""
+	case preset != "" && record.Staged(p.claim):
+		return p.wait(cdiv1.CloneScheduled, hold.StrategyImpossible(string(preset), blocked.text))
+	default:
+		p.fallBack(*blocked)
+	}
+	return p.wait(cdiv1.CloneScheduled, hold.Cloning(p.source.String(), string(p.record.Strategy)))
+}
+
+func (p *plan) fallBack(blocked obstacle) {
+	p.record.Strategy, p.record.Fallback = cdiv1.CloneStrategyHostAssisted, blocked.text
+	p.notices = append(p.notices, notice{corev1.EventTypeWarning, blocked.reason, "The clone is made by copying, because " + blocked.text})
+}
+
+func (p *plan) preferredStrategy() cdiv1.CDICloneStrategy {
+	if p.source.IsSnapshot() {
+		return cdiv1.CloneStrategySnapshot
+	}
+	var advised cdiv1.CDICloneStrategy
+	if profile := p.storage.profile; profile != nil {
+		advised = ptr.Deref(profile.Status.CloneStrategy, "")
+		// A profile turns "snapshot" into "copy" for want of a snapshot class. The user should learn that it did.
+		if advised == cdiv1.CloneStrategyHostAssisted && profile.Spec.CloneStrategy == nil && p.snapshotClass() == "" && p.class.Annotations[classStrategy] == "" {
+			advised = ""
+		}
+	}
+	return cmp.Or(p.settings.CloneStrategyOverride, advised, cdiv1.CloneStrategySnapshot)
+}
+
+const classStrategy = "cdi.kubevirt.io/clone-strategy"
+
+func (p *plan) obstacleTo(strategy cdiv1.CDICloneStrategy) *obstacle {
+	because := func(reason, format string, args ...any) *obstacle {
+		return &obstacle{reason, fmt.Sprintf(format, args...)}
+	}
+	switch snapshot := p.source.IsSnapshot(); {
+	case strategy == cdiv1.CloneStrategyHostAssisted:
+		return nil
+	case !record.Staged(p.claim):
+		return because("NoPopulator", "the claim is filled directly, with no volume to hand over")
+	case strategy != cdiv1.CloneStrategySnapshot && strategy != cdiv1.CloneStrategyCsiClone:
+		return because("", "the strategies are copy, snapshot and csi-clone")
+	case snapshot && p.source.Content.Spec.Driver != p.class.Provisioner:
+		return because("NoProvisionerMatch", "the snapshot's driver %q is not the provisioner of storage class %q", p.source.Content.Spec.Driver, p.class.Name)
+	case !snapshot && strategy == cdiv1.CloneStrategySnapshot && p.snapshotClass() == "":
+		return because("NoVolumeSnapshotClass", "no VolumeSnapshotClass serves both the source and storage class %q", p.class.Name)
+	case !snapshot && p.storage.sourceDriver != p.class.Provisioner:
+		return because("IncompatibleProvisioners", "the source was not made by provisioner %q of storage class %q", p.class.Provisioner, p.class.Name)
+	case p.source.Block() != origin.IsBlock(p.claim.Spec):
+		return because("IncompatibleVolumeModes", "the volume modes of source and target differ")
+	case requestOf(p.claim) > p.sourceSize() && !ptr.Deref(p.class.AllowVolumeExpansion, false):
+		return because("NoVolumeExpansion", "the target is larger than the source, and storage class %q does not allow volumes to grow", p.class.Name)
+	}
+	return nil
+}
+
+// snapshotClass is the profile's, else the driver's default, else its first by name. It is "" if none serves both claims.
+func (p *plan) snapshotClass() string {
+	if p.class == nil || p.storage.sourceDriver != p.class.Provisioner {
+		return ""
+	}
+	rank := func(class snapshotv1.VolumeSnapshotClass) int {
+		switch {
+		case p.storage.profile != nil && ptr.Deref(p.storage.profile.Status.SnapshotClass, "") == class.Name:
+			return 0
+		case class.Annotations["snapshot.storage.kubernetes.io/is-default-class"] == "true":
+			return 1
+		}
+		return 2
+	}
+	serving := slices.DeleteFunc(slices.Clone(p.storage.snapshotClasses), func(class snapshotv1.VolumeSnapshotClass) bool { return class.Driver != p.class.Provisioner })
+	if len(serving) == 0 {
+		return ""
+	}
+	return slices.MinFunc(serving, func(a, b snapshotv1.VolumeSnapshotClass) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a.Name, b.Name))
+	}).Name
+}
+
+// sourceFits reports whether the source is ready and the claim can hold it, and else says why not.
+func (p *plan) sourceFits() bool {
+	why := p.source.Unreadable(p.now)
+	if why != nil {
+		return p.wait(cdiv1.CloneScheduled, why)
+	}
+	target := origin.Target{Block: origin.IsBlock(p.claim.Spec), Archive: p.archive(), Asked: requestOf(p.claim), Request: requestOf(p.claim)}
+	if target.Archive && target.Block {
+		return p.wait(cdiv1.CloneScheduled, hold.ArchiveOnBlock(p.claim.Name))
+	}
+	if why = p.source.Misfit(target); why != nil {
+		why.Warning = "ErrIncompatiblePVC"
+		return p.wait(cdiv1.CloneScheduled, why)
+	}
+	return true
+}
+
+// mayRead guards the beginning of every read of the source, under every strategy.
+func (p *plan) mayRead() bool {
+	if !p.sourceFits() {
+		return false
+	}
+	if len(p.writers) > 0 {
+		return p.wait(cdiv1.CloneScheduled, hold.SourceInUse(p.source.String(), p.writers[0]))
+	}
+	// The source may be another object by now than when the strategy was chosen.
+	if blocked := p.obstacleTo(p.record.Strategy); blocked != nil && p.storageSide() {
+		return p.wait(cdiv1.CloneScheduled, hold.StrategyImpossible(string(p.record.Strategy), blocked.text))
+	}
+	return true
+}
+
+// sourceSize is the size of a volume made from the source. Some drivers' snapshots do not tell theirs.
+func (p *plan) sourceSize() int64 {
+	return cmp.Or(p.source.Capacity(), requestOf(p.claim))
+}
