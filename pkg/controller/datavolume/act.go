@@ -1,0 +1,130 @@
+package datavolume
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/change"
+	"github.com/decant-project/decant/pkg/controller/internal/hold"
+	"github.com/decant-project/decant/pkg/controller/internal/quota"
+	"github.com/decant-project/decant/pkg/controller/internal/request"
+	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
+)
+
+// act makes a plan's writes. A refusal becomes the DataVolume's status.
+func (r *reconciler) act(ctx context.Context, p *plan) error {
+	if p.volume != nil {
+		if err := change.Patch(ctx, r.client, p.volume, p.edited); err != nil {
+			return err
+		}
+		r.echoes.Wrote(p.volume, p.edited)
+		p.volume = p.edited
+	}
+	err := r.write(ctx, p)
+	if change.IsStale(err) {
+		return err
+	}
+	if p.standing != nil {
+		if err := r.report(ctx, p); err != nil {
+			return err
+		}
+	}
+	for _, object := range p.removes {
+		err = errors.Join(err, change.Delete(ctx, r.client, object))
+	}
+	return err
+}
+
+func (r *reconciler) write(ctx context.Context, p *plan) error {
+	if p.editedClaim == nil && p.newClaim == nil && p.measure == nil {
+		return nil
+	}
+	// A claim that is tied to a DataVolume which has just been deleted would be deleted with it.
+	if err := change.Confirm(ctx, r.live, p.volume); err != nil {
+		return err
+	}
+	switch {
+	case p.editedClaim != nil:
+		err := change.Patch(ctx, r.client, p.claim, p.editedClaim)
+		if p.bequeaths && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) {
+			r.events.Eventf(p.volume, nil, corev1.EventTypeWarning, "GarbageCollectionSkipped", "Collect",
+				"%s", change.Text("The DataVolume is kept, because its claim cannot be handed to its owners: "+err.Error()))
+			return nil
+		}
+		return err
+	case p.newClaim != nil:
+		err := r.client.Create(ctx, p.newClaim)
+		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+			return p.refused(err, p.volume.Namespace, hold.ClaimRefused(p.volume.Name, err.Error()))
+		} else if err != nil {
+			p.hold(hold.ClaimNotMade(p.volume.Name, err.Error()))
+		}
+		return err
+	default:
+		pod := workerpod.Build(*p.measure, workerpod.Cluster{Image: r.WorkerImage, Settings: p.settings, Limits: p.sourceLimits})
+		if err := r.client.Create(ctx, pod); err != nil {
+			return p.refused(err, pod.Namespace, hold.Unmeasurable(p.source.String(), err.Error()))
+		}
+		return nil
+	}
+}
+
+// refused reports a refusal. One by a quota needs no retry, since a change to the quota wakes the DataVolume.
+func (p *plan) refused(err error, namespace string, why *hold.Hold) error {
+	if short := quota.Refusal(err, namespace); short != nil {
+		why, err = short, nil
+	}
+	p.hold(why)
+	return err
+}
+
+func (r *reconciler) report(ctx context.Context, p *plan) error {
+	before, after := p.volume, p.volume.DeepCopy()
+	after.Status = statusFor(before, p.standing, p.now)
+	if err := change.PatchStatus(ctx, r.client, before, after); err != nil {
+		return err
+	}
+	r.echoes.Wrote(before, after)
+	for _, n := range news(before, after, p.standing) {
+		r.events.Eventf(after, nil, n.kind, n.reason, "Reconcile", "%s", n.message)
+	}
+	return nil
+}
+
+// notice is an event on the DataVolume.
+type notice struct{ kind, reason, message string }
+
+// news returns the events that a change of status deserves.
+func news(before, after *cdiv1.DataVolume, s *standing) (notices []notice) {
+	was, is := conditionOf(before, cdiv1.DataVolumeBound), conditionOf(after, cdiv1.DataVolumeBound)
+	if was.Reason != is.Reason && is.Reason != s.Warning {
+		notices = append(notices, notice{corev1.EventTypeNormal, is.Reason, is.Message})
+	}
+	if s.Warning != "" && conditionOf(before, cdiv1.DataVolumeReady).Message != s.Message {
+		notices = append(notices, notice{corev1.EventTypeWarning, s.Warning, s.Message})
+	}
+	if s.Phase == cdiv1.Succeeded && s.claim.DeletionTimestamp != nil && was.Message != is.Message {
+		notices = append(notices, notice{corev1.EventTypeWarning, hold.ClaimDeleting(s.claim.Name).Warning, is.Message})
+	}
+	if before.Status.Phase == s.Phase {
+		return notices
+	}
+	kind := string(request.KindOf(after))
+	if kind == "" {
+		kind = "ExternalPopulation"
+	}
+	switch s.Phase {
+	case cdiv1.PhaseUnset, cdiv1.Pending, cdiv1.WaitForFirstConsumer, cdiv1.PendingPopulation:
+		return notices
+	case cdiv1.Succeeded:
+		return append(notices, notice{corev1.EventTypeNormal, kind + "Succeeded", s.Message})
+	case cdiv1.Failed:
+		return append(notices, notice{corev1.EventTypeWarning, kind + "Failed", s.Message})
+	default:
+		return append(notices, notice{corev1.EventTypeNormal, string(s.Phase), s.Message})
+	}
+}

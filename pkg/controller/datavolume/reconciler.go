@@ -1,0 +1,90 @@
+// Package datavolume gives each DataVolume its claim, and is the only writer of
+// its status. Filling the claim is the populate package's job.
+package datavolume
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/decant-project/decant/internal/names"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/change"
+	"github.com/decant-project/decant/pkg/controller/internal/depend"
+	"github.com/decant-project/decant/pkg/controller/internal/request"
+	"github.com/decant-project/decant/pkg/controller/internal/snapshots"
+)
+
+const concurrency = 8
+
+// Options is what the reconciler needs besides the manager.
+type Options struct {
+	WorkerImage string
+	Grants      request.Grants
+}
+
+type reconciler struct {
+	Options
+	client client.Client
+	live   client.Reader
+	events events.EventRecorder
+
+	depends depend.Tracker
+	echoes  change.Echoes
+}
+
+// Setup adds the reconciler to the manager.
+func Setup(mgr manager.Manager, options Options) error {
+	r := &reconciler{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("decant")}
+	readers := r.depends.Handler()
+	b := builder.ControllerManagedBy(mgr).Named("datavolume").
+		WithOptions(controller.Options{MaxConcurrentReconciles: concurrency, RateLimiter: change.Backoff()}).
+		For(&cdiv1.DataVolume{}).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(measuredFor))
+	for _, kind := range []client.Object{
+		&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &corev1.Event{}, &corev1.ResourceQuota{}, &corev1.LimitRange{},
+		&storagev1.StorageClass{}, &storagev1.CSIDriver{}, snapshots.CRD(),
+		&cdiv1.DataVolume{}, &cdiv1.DataSource{}, &cdiv1.StorageProfile{}, &cdiv1.CDI{}, &cdiv1.CDIConfig{},
+	} {
+		b = b.Watches(kind, readers)
+	}
+	for _, kind := range []client.Object{&snapshotv1.VolumeSnapshot{}, &snapshotv1.VolumeSnapshotContent{}} {
+		b = b.WatchesRawSource(snapshots.Watch(mgr, kind, readers))
+	}
+	return b.Complete(r)
+}
+
+func measuredFor(_ context.Context, pod client.Object) []reconcile.Request {
+	namespace, name, ok := strings.Cut(pod.GetAnnotations()[names.HelperOf], "/")
+	if !ok || !measures(pod) {
+		return nil
+	}
+	return []reconcile.Request{{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}}}
+}
+
+// Reconcile takes one DataVolume a step further.
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	volume, err := depend.Find[cdiv1.DataVolume](ctx, r.client, req.Namespace, req.Name)
+	if err != nil || change.Awaited(&r.echoes, req.NamespacedName, volume) {
+		return reconcile.Result{}, err
+	}
+	seen, err := r.observe(ctx, req.NamespacedName, volume)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	plan := decide(seen, time.Now())
+	err = r.act(ctx, plan)
+	return change.Outcome(plan.recheck, err)
+}

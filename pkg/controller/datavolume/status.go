@@ -1,0 +1,145 @@
+package datavolume
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/record"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/change"
+	"github.com/decant-project/decant/pkg/controller/internal/hold"
+	"github.com/decant-project/decant/pkg/controller/internal/origin"
+	"github.com/decant-project/decant/pkg/controller/internal/unbound"
+)
+
+const unknownProgress = "N/A"
+
+// standing is where a DataVolume stands. Its whole status follows from that.
+type standing struct {
+	record.Status
+	progress string
+	restarts int32
+	// claim is nil unless the DataVolume has one of its own.
+	claim *corev1.PersistentVolumeClaim
+}
+
+// hold says why the DataVolume has no claim. It returns true, as a rule that applies does.
+func (p *plan) hold(why *hold.Hold) bool {
+	phase := cdiv1.Pending
+	switch why.Reason {
+	case hold.ClaimNotValid, hold.CloneValidationFailed:
+		phase = cdiv1.PhaseUnset
+	case hold.CloneWithoutSource, hold.CloneScheduled:
+		phase = cdiv1.CloneScheduled
+	}
+	p.standing = p.standingOf(phase, why)
+	p.standing.claim = nil
+	return true
+}
+
+func (w *world) standingOf(phase cdiv1.DataVolumePhase, why *hold.Hold) *standing {
+	return &standing{Status: record.Status{Phase: phase, Reason: why.Reason, Warning: why.Warning, Message: change.Text(why.Message)}, claim: w.claim}
+}
+
+func (w *world) success(message string) *standing {
+	return &standing{Status: record.Status{Phase: cdiv1.Succeeded, Reason: "Completed", Message: message}, claim: w.claim}
+}
+
+// externalStanding follows a claim that the storage or another populator fills. It is full once it is bound.
+func (w *world) externalStanding() *standing {
+	claim := w.claim
+	from := ptr.Deref(claim.Spec.DataSourceRef, corev1.TypedObjectReference{})
+	if source := claim.Spec.DataSource; source != nil {
+		from.Kind, from.Name = source.Kind, source.Name
+	}
+	why := unbound.Explain(claim, w.class, w.warning)
+	switch {
+	case w.class != nil && !w.hasDriver && from.Kind != origin.SnapshotKind:
+		return w.standingOf(cdiv1.Pending, hold.NoDriver(w.class.Name))
+	case isBound(claim):
+		return w.success(fmt.Sprintf("The volume was made from %s %q", from.Kind, from.Name))
+	case unbound.Late(claim, w.class) && claim.Annotations[names.SelectedNode] == "":
+		return w.standingOf(cdiv1.WaitForFirstConsumer, hold.NoConsumer(claim.Name, w.class.Name))
+	case w.class != nil && why.Warning == "" && claim.Spec.VolumeName == "":
+		why = hold.Populating(from.Kind, from.Name)
+	}
+	return w.standingOf(cdiv1.Pending, why)
+}
+
+// statusFor returns the status that a standing makes of the DataVolume's present one.
+func statusFor(volume *cdiv1.DataVolume, s *standing, now time.Time) cdiv1.DataVolumeStatus {
+	status := cdiv1.DataVolumeStatus{Phase: s.Phase, Progress: cdiv1.DataVolumeProgress(cmp.Or(s.progress, unknownProgress)), RestartCount: s.restarts}
+	if s.claim != nil {
+		status.ClaimName = s.claim.Name
+	}
+	set := func(kind cdiv1.DataVolumeConditionType, holds bool, reason, message string) {
+		was := conditionOf(volume, kind)
+		state := cdiv1.ConditionState{Status: was.Status, Reason: was.Reason, Message: was.Message, LastTransitionTime: was.LastTransitionTime, LastHeartbeatTime: was.LastHeartbeatTime}
+		truth := corev1.ConditionFalse
+		if holds {
+			truth = corev1.ConditionTrue
+		}
+		state.Set(truth, reason, message, metav1.NewTime(now).Rfc3339Copy())
+		status.Conditions = append(status.Conditions, cdiv1.DataVolumeCondition{
+			Type: kind, Status: state.Status, Reason: state.Reason, Message: state.Message,
+			LastTransitionTime: state.LastTransitionTime, LastHeartbeatTime: state.LastHeartbeatTime,
+		})
+	}
+	bound, boundReason, boundMessage := s.bound()
+	set(cdiv1.DataVolumeBound, bound, boundReason, boundMessage)
+	set(cdiv1.DataVolumeReady, s.Phase == cdiv1.Succeeded, s.readyReason(), s.Message)
+	set(cdiv1.DataVolumeRunning, s.Running, s.runningReason(), s.Message)
+	return status
+}
+
+func (s *standing) bound() (holds bool, reason, message string) {
+	switch {
+	case s.claim == nil:
+		return false, s.Reason, s.Message
+	case isBound(s.claim) && s.claim.DeletionTimestamp != nil:
+		return true, "Bound", hold.ClaimDeleting(s.claim.Name).Message
+	case isBound(s.claim):
+		return true, "Bound", fmt.Sprintf("Claim %q is bound", s.claim.Name)
+	case s.Reason == hold.ExceededQuota || s.Reason == hold.ClaimLost:
+		return false, s.Reason, s.Message
+	case slices.Contains([]cdiv1.DataVolumePhase{cdiv1.Pending, cdiv1.WaitForFirstConsumer, cdiv1.PendingPopulation, cdiv1.Failed}, s.Phase):
+		return false, hold.Pending, s.Message
+	case record.Staged(s.claim):
+		return false, hold.Pending, fmt.Sprintf("Claim %q binds once its volume is filled", s.claim.Name)
+	}
+	return false, hold.Pending, fmt.Sprintf("Claim %q is not bound yet", s.claim.Name)
+}
+
+func (s *standing) readyReason() string {
+	switch {
+	case s.Running:
+		return "TransferRunning"
+	case s.claim == nil && s.Reason != hold.NotFound && s.Reason != hold.Pending, s.Reason == hold.ExceededQuota:
+		return s.Reason
+	}
+	return ""
+}
+
+func (s *standing) runningReason() string {
+	if s.claim == nil && s.Reason != hold.ExceededQuota || s.Reason == hold.ClaimLost {
+		return ""
+	}
+	return s.Reason
+}
+
+// conditionOf returns a DataVolume's condition, or a zero one.
+func conditionOf(volume *cdiv1.DataVolume, kind cdiv1.DataVolumeConditionType) cdiv1.DataVolumeCondition {
+	for _, condition := range volume.Status.Conditions {
+		if condition.Type == kind {
+			return condition
+		}
+	}
+	return cdiv1.DataVolumeCondition{}
+}
