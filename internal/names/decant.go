@@ -32,7 +32,7 @@ const (
 	StaticVolumes = Prefix + "static-volumes"
 	// GrantSpent marks a DataVolume whose one clone across namespaces has been made.
 	GrantSpent = Prefix + "grant-spent"
-	// SourceDiskSize holds "UID/bytes": a clone's source, and the measured size of its disk.
+	// SourceDiskSize holds "UID/capacity/bytes": a clone's source, and the measured size of its disk.
 	SourceDiskSize = Prefix + "source-disk-size"
 )
 

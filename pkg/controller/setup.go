@@ -12,8 +12,10 @@ import (
 	"github.com/decant-project/decant/certs"
 	"github.com/decant-project/decant/pkg/controller/config"
 	"github.com/decant-project/decant/pkg/controller/datasource"
+	"github.com/decant-project/decant/pkg/controller/datavolume"
 	"github.com/decant-project/decant/pkg/controller/internal/claimusers"
 	"github.com/decant-project/decant/pkg/controller/internal/index"
+	"github.com/decant-project/decant/pkg/controller/populate"
 	"github.com/decant-project/decant/pkg/controller/storageprofile"
 	"github.com/decant-project/decant/pkg/controller/transfer"
 	"github.com/decant-project/decant/pkg/token"
@@ -43,6 +45,10 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		return err
 	}
 	return errors.Join(
+		datavolume.Setup(mgr, datavolume.Options{WorkerImage: options.WorkerImage, Grants: options.Grants}),
+		populate.Setup(mgr, populate.Options{
+			Namespace: options.Namespace, WorkerImage: options.WorkerImage, Grants: options.Grants, Workers: options.Workers, Users: users,
+		}),
 		config.Setup(mgr, options.Namespace),
 		storageprofile.Setup(mgr),
 		datasource.Setup(mgr),

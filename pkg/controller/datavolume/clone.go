@@ -107,7 +107,9 @@ func (r *reconciler) measurers(ctx context.Context, key types.NamespacedName) ([
 	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !measures(&pod) }), err
 }
 
-func measures(pod client.Object) bool { return pod.GetLabels()[names.WorkerKind] == string(worker.Measure) }
+func measures(pod client.Object) bool {
+	return pod.GetLabels()[names.WorkerKind] == string(worker.Measure)
+}
 
 func (w *world) measurer() *corev1.Pod {
 	for i := range w.measurers {

@@ -78,7 +78,9 @@ func (p *plan) apply(rules []rule) {
 	}
 }
 
-func (p *plan) annotate(key, value string) { metav1.SetMetaDataAnnotation(&p.edited.ObjectMeta, key, value) }
+func (p *plan) annotate(key, value string) {
+	metav1.SetMetaDataAnnotation(&p.edited.ObjectMeta, key, value)
+}
 
 func (p *plan) awaitsRestore() bool {
 	if !metav1.HasAnnotation(p.volume.ObjectMeta, names.PrePopulated) {
@@ -266,4 +268,6 @@ func (p *plan) mirror(stored record.Record) {
 	}
 }
 
-func isBound(claim *corev1.PersistentVolumeClaim) bool { return claim.Status.Phase == corev1.ClaimBound }
+func isBound(claim *corev1.PersistentVolumeClaim) bool {
+	return claim.Status.Phase == corev1.ClaimBound
+}

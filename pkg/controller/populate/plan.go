@@ -95,11 +95,11 @@ var helperName = regexp.MustCompile(names.HelperPrefix + `(?:keys-[a-z0-9]{20}|(
 // plain makes a message that quotes Kubernetes speak of the user's objects, and not of helpers.
 func (p *plan) plain(message string) string {
 	return change.Text(helperName.ReplaceAllStringFunc(message, func(name string) string {
-		switch purpose := helperName.FindStringSubmatch(name)[1]; purpose {
-		case stagePurpose:
+		switch purpose := helperName.FindStringSubmatch(name)[1]; {
+		case purpose == stagePurpose:
 			return p.claim.Name
-		case restorePurpose, snapshotPurpose:
-			return p.request.Clone.Source.Name
+		case p.source != nil && (purpose == restorePurpose || purpose == snapshotPurpose):
+			return p.source.Grant.Source.Name
 		default:
 			return "worker"
 		}

@@ -134,7 +134,7 @@ func helpedClaim(_ context.Context, object client.Object) []reconcile.Request {
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	key := req.NamespacedName
 	claim, err := depend.Find[corev1.PersistentVolumeClaim](ctx, r.client, key.Namespace, key.Name)
-	if err != nil || r.echoes.Awaited(key, versionOf(claim)) {
+	if err != nil || change.Awaited(&r.echoes, key, claim) {
 		return reconcile.Result{}, err
 	}
 	seen, err := r.observe(ctx, key, claim)
@@ -144,11 +144,4 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	plan := decide(seen, time.Now())
 	err = r.act(ctx, plan)
 	return change.Outcome(plan.recheck, err)
-}
-
-func versionOf(claim *corev1.PersistentVolumeClaim) string {
-	if claim == nil {
-		return ""
-	}
-	return claim.ResourceVersion
 }

@@ -31,7 +31,7 @@ func (r *reconciler) report(ctx context.Context, p *plan) error {
 	if marked.ResourceVersion == p.claim.ResourceVersion {
 		return nil
 	}
-	r.echoes.Replaced(p.claim)
+	r.echoes.Wrote(p.claim, marked)
 	before, _ := record.Of(p.claim)
 	p.claim = marked
 	if p.request == nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -102,14 +103,23 @@ type Echoes struct {
 	replaced sync.Map
 }
 
-// Replaced notes that the object as it was seen has been written over.
-func (e *Echoes) Replaced(seen client.Object) {
-	e.replaced.Store(client.ObjectKeyFromObject(seen), seen.GetResourceVersion())
+// Wrote notes that before has been written over, if it has.
+func (e *Echoes) Wrote(before, after client.Object) {
+	if before.GetResourceVersion() == after.GetResourceVersion() {
+		return
+	}
+	stored, _ := e.replaced.Load(client.ObjectKeyFromObject(before))
+	versions, _ := stored.([]string)
+	e.replaced.Store(client.ObjectKeyFromObject(before), append(versions, before.GetResourceVersion()))
 }
 
-// Awaited reports whether this version of an object has been written over. Pass "" for one that is gone.
-func (e *Echoes) Awaited(key types.NamespacedName, version string) bool {
-	if replaced, ok := e.replaced.Load(key); ok && replaced == version {
+// Awaited reports whether the cache shows a version of the object that has been written over. It is nil if it is gone.
+func Awaited[T any, P interface {
+	*T
+	client.Object
+}](e *Echoes, key types.NamespacedName, object P) bool {
+	stored, _ := e.replaced.Load(key)
+	if versions, _ := stored.([]string); object != nil && slices.Contains(versions, object.GetResourceVersion()) {
 		return true
 	}
 	e.replaced.Delete(key)

@@ -24,6 +24,11 @@ func ClaimComing(claim string) *Hold {
 	return wait(NotFound, "Making claim %q", claim)
 }
 
+// ClaimNew is the moment before work on a claim begins.
+func ClaimNew(claim string) *Hold {
+	return wait(Pending, "Claim %q has been made, and is next to be filled", claim)
+}
+
 // ClaimUnrelated is a claim of the DataVolume's name that is somebody else's.
 func ClaimUnrelated(claim string) *Hold {
 	return warn(resourceExists, resourceExists, "Claim %q already exists and was not made for this DataVolume, so it is left as it is: "+

@@ -89,3 +89,8 @@ func SnapshotFailed(source, complaint string) *Hold {
 func Cloning(source, strategy string) *Hold {
 	return wait(Pending, "About to clone %s with strategy %s", source, strategy)
 }
+
+// Unmeasurable is a source whose disk's size could not be read.
+func Unmeasurable(source, cause string) *Hold {
+	return warn(CloneScheduled, CloneValidationFailed, "The size of the disk in %s could not be read, and is tried again: %s", source, cause)
+}

@@ -73,3 +73,8 @@ func Growing(class, size string) *Hold {
 func GrowthFailed(class, size, complaint string) *Hold {
 	return warn(Pending, "VolumeResizeFailed", "Storage class %q could not grow the cloned volume to %s, and keeps trying: %s", class, size, complaint)
 }
+
+// StaticVolumeBinding is a claim that is about to get a volume that already holds its data.
+func StaticVolumeBinding(claim, volumes string) *Hold {
+	return wait(Pending, "Waiting for claim %q to bind to PersistentVolume %s, which already holds the data", claim, volumes)
+}

@@ -3,6 +3,7 @@ package request
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/sourceref"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/depend"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
@@ -90,9 +92,9 @@ func namedSource(ctx context.Context, reader client.Reader, volume *cdiv1.DataVo
 	if dataSource == nil {
 		return token.Source{}, err
 	}
-	source := dataSource.Spec.Source
-	if source.DataSource != nil {
-		source = dataSource.Status.Source
+	source, err := sourceref.Resolve(ctx, reader, dataSource)
+	if _, broken := errors.AsType[*sourceref.Broken](err); err != nil && !broken {
+		return token.Source{}, err
 	}
 	return sourceOf(source.PVC, source.Snapshot, key.Namespace), nil
 }
