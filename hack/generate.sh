@@ -13,6 +13,8 @@ tool controller-gen crd paths=./pkg/apis/core/... output:crd:dir="$raw"
 go run ./hack/apigen "$raw" deploy/chart/crds docs/api.md
 
 openapi=pkg/apiserver/internal/openapi
+shared=k8s.io/apimachinery/pkg
 tool openapi-gen --go-header-file /dev/null --report-filename /dev/null \
 	--output-dir $openapi --output-pkg "$(go list -m)/$openapi" --output-file zz_generated.openapi.go \
-	--output-model-name-file zz_generated.model_name.go ./pkg/apis/upload/... ./pkg/apis/subresources/...
+	--output-model-name-file zz_generated.model_name.go --readonly-pkg $shared/apis/meta/v1,$shared/runtime,$shared/version \
+	$shared/apis/meta/v1 $shared/runtime $shared/version ./pkg/apis/upload/... ./pkg/apis/subresources/...

@@ -5,12 +5,12 @@
 package apiserver
 
 import (
-	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
-	apiextensionsopenapi "k8s.io/apiextensions-apiserver/pkg/generated/openapi"
+	"github.com/emicklei/go-restful/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,7 +22,6 @@ import (
 	generic "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/filters"
 	"k8s.io/apiserver/pkg/util/compatibility"
-	"k8s.io/kube-openapi/pkg/common"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	subresourcesv1 "github.com/decant-project/decant/pkg/apis/subresources/v1beta1"
@@ -83,18 +82,19 @@ func NewConfig() *generic.Config {
 	utilruntime.Must(uploadv1.AddToScheme(served))
 	utilruntime.Must(subresourcesv1.AddToScheme(served))
 	namer := openapinamer.NewDefinitionNamer(served)
-	config.OpenAPIConfig = generic.DefaultOpenAPIConfig(definitions, namer)
-	config.OpenAPIConfig.Info.Title = "Decant"
-	config.OpenAPIV3Config = generic.DefaultOpenAPIV3Config(definitions, namer)
-	config.OpenAPIV3Config.Info.Title = "Decant"
+	config.OpenAPIConfig = generic.DefaultOpenAPIConfig(openapi.GetOpenAPIDefinitions, namer)
+	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.GetOperationIDAndTags = "Decant", operationID
+	config.OpenAPIV3Config = generic.DefaultOpenAPIV3Config(openapi.GetOpenAPIDefinitions, namer)
+	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.GetOperationIDAndTags = "Decant", operationID
 	return config
 }
 
-// definitions adds our schemas to a published set that has those of apimachinery.
-func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
-	all := apiextensionsopenapi.GetOpenAPIDefinitions(ref)
-	maps.Copy(all, openapi.GetOpenAPIDefinitions(ref))
-	return all
+// operationID tells apart the subresources of different parents, which share one kind.
+func operationID(route *restful.Route) (string, []string, error) {
+	id, tags, err := openapinamer.GetOperationIDAndTags(route)
+	_, tail, _ := strings.Cut(route.Path, "{namespace}/")
+	resource, _, _ := strings.Cut(tail, "/")
+	return strings.Replace(id, "Parent", openapinamer.ToValidOperationID(resource, true), 1), tags, err
 }
 
 // Install adds both API groups to the server.
