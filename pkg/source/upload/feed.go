@@ -155,6 +155,8 @@ func (f *feed) endPart(err error) {
 	case f.resumable && f.offset < f.size:
 	case f.resumable, err == nil:
 		f.end = io.EOF
+	case errors.As(err, new(*uploadwire.Refusal)):
+		f.end = err
 	default:
 		// The cause is not wrapped, lest a decoder take it for the end of its input.
 		f.end = fault.Errorf(fault.Transient, "the upload broke off after %d bytes: %s", f.offset, err.Error())

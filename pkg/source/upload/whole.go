@@ -64,7 +64,7 @@ func (f *formFile) Read(p []byte) (int, error) {
 		case err != nil:
 			return n, errors.New("the form does not end properly")
 		case part.FormName() == uploadwire.FormField:
-			return n, errors.New("the form holds more than one file")
+			return n, uploadwire.Refusef(http.StatusBadRequest, "the form holds more than one file")
 		}
 	}
 }
