@@ -69,10 +69,10 @@ func (p *proxy) create(c *call) (int, *uploadwire.Refusal) {
 			return 0, v.refuseFull(http.StatusConflict)
 		}
 		id := uploadwire.NewID(string(v.claim.UID), length, header.Get(uploadwire.HeaderKey))
-		status, err := p.ask(c, v, resource(id))
+		status, err := p.ask(c, v, pathOf(id))
 		if err == nil {
 			// The prefix is the part of the path that a gateway has stripped.
-			c.Header().Set("Location", path.Join("/", header.Get("X-Forwarded-Prefix"), uploadwire.Version, resource(id)))
+			c.Header().Set("Location", path.Join("/", header.Get("X-Forwarded-Prefix"), uploadwire.Version, pathOf(id)))
 			// This tells a client that sent data along that none of it was taken.
 			if c.Request().ContentLength != 0 {
 				c.Header().Set(uploadwire.HeaderOffset, "0")
@@ -86,7 +86,7 @@ func (p *proxy) offset(c *call) (int, *uploadwire.Refusal) {
 	return p.withUpload(c, func(v volume) (int, error) {
 		switch {
 		case !v.full():
-			return p.ask(c, v, resource(c.id))
+			return p.ask(c, v, pathOf(c.id))
 		case !v.filledBy(c.id):
 			return 0, v.refuseFull(http.StatusGone)
 		}
@@ -103,7 +103,7 @@ func (p *proxy) patch(c *call) (int, *uploadwire.Refusal) {
 	}
 	return p.withUpload(c, func(v volume) (int, error) {
 		if !v.full() {
-			return p.forward(c, v, resource(c.id))
+			return p.forward(c, v, pathOf(c.id))
 		}
 		length := strconv.FormatInt(c.id.Length(), 10)
 		if !v.filledBy(c.id) || req.Header.Get(uploadwire.HeaderOffset) != length || req.ContentLength > 0 {
@@ -119,7 +119,7 @@ func (p *proxy) terminate(c *call) (int, *uploadwire.Refusal) {
 		if v.full() {
 			return 0, v.refuseFull(http.StatusConflict)
 		}
-		return p.ask(c, v, resource(c.id))
+		return p.ask(c, v, pathOf(c.id))
 	})
 }
 
@@ -133,7 +133,7 @@ func (p *proxy) withUpload(c *call, try attempt) (int, *uploadwire.Refusal) {
 	})
 }
 
-func resource(id uploadwire.ID) string { return uploadwire.ResumablePath + "/" + string(id) }
+func pathOf(id uploadwire.ID) string { return uploadwire.ResumablePath + "/" + string(id) }
 
 // filledBy reports whether the full volume holds that very upload.
 func (v volume) filledBy(id uploadwire.ID) bool {
