@@ -118,7 +118,7 @@ func (p *plan) boundElsewhere() bool {
 	if !record.Staged(p.claim) || name == "" {
 		return false
 	}
-	if p.volume == nil && isBound(p.claim) {
+	if p.volume == nil && (isBound(p.claim) || p.stageVolume != nil && p.stageVolume.Name == name) {
 		return true // The cache has yet to show the volume as it was handed over.
 	}
 	return p.stop(cdiv1.Pending, hold.WrongVolume(p.claim.Name, name))

@@ -136,8 +136,12 @@ func (r *reconciler) observeSource(ctx context.Context, reader *depend.Reader, w
 	}
 	if w.source.IsSnapshot() {
 		var classes storagev1.StorageClassList
-		err = reader.List(ctx, &classes)
+		if err := reader.List(ctx, &classes); err != nil {
+			return err
+		}
 		w.storage.classes = classes.Items
+	}
+	if err := observeWaiting(ctx, reader, w); err != nil || w.source.IsSnapshot() {
 		return err
 	}
 	if w.source.Claim == nil {
@@ -147,6 +151,24 @@ func (r *reconciler) observeSource(ctx context.Context, reader *depend.Reader, w
 		return err
 	}
 	return observeStorage(ctx, reader, w)
+}
+
+func observeWaiting(ctx context.Context, reader client.Reader, w *world) (err error) {
+	classes := w.storage.classes
+	if len(classes) == 0 && w.class != nil {
+		classes = []storagev1.StorageClass{*w.class}
+	}
+	for _, class := range classes {
+		var volumes corev1.PersistentVolumeList
+		if err := reader.List(ctx, &volumes, client.MatchingFields{index.AvailableIn: class.Name}); err != nil {
+			return err
+		}
+		w.storage.waiting = append(w.storage.waiting, volumes.Items...)
+	}
+	if restored := w.restored(); restored != nil {
+		w.restoredVolume, err = volumeOf(ctx, reader, restored)
+	}
+	return err
 }
 
 func observeStorage(ctx context.Context, reader client.Reader, w *world) error {

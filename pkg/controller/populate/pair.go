@@ -6,14 +6,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/fault"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
-	"github.com/decant-project/decant/pkg/controller/internal/unbound"
 	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
 	"github.com/decant-project/decant/pkg/worker"
 )
@@ -30,6 +27,10 @@ func (p *plan) runPair() bool {
 	receiver, sender := p.pod(worker.Receive), p.pod(worker.Send)
 	if receiver == nil {
 		return p.startPair(sender)
+	}
+	if p.restoreIntercepted() {
+		p.remove(receiver, sender)
+		return p.awaitRestored(p.restored())
 	}
 	if p.attend(receiver) {
 		p.remove(sender)
@@ -56,7 +57,7 @@ func (p *plan) runPair() bool {
 		failure := cmp.Or(ended.Failure, &worker.Failure{Kind: fault.Transient, Message: hold.WorkerDied("it was stopped on the source's side").Message})
 		return p.fail(sender, failure.Kind, hold.Error, failure.Message)
 	}
-	if !workerpod.Introduced(receiver) && sender.Status.PodIP != "" {
+	if !workerpod.Introduced(receiver) && sender.Status.PodIP != "" && (p.restored() == nil || p.restoredVolume != nil) {
 		p.patch(receiver, workerpod.Introduce(receiver, sender))
 	}
 	return p.awaitBoth(receiver, sender)
@@ -146,60 +147,4 @@ func (p *plan) reader() workerpod.Spec {
 		Kind: worker.Send, For: p.client(), Claim: p.sent(), Volume: worker.Volume{Archive: p.archive()},
 		NotAfter: p.request.Clone.NotAfter, PriorityClass: p.request.PriorityClass, Annotations: p.claim.Annotations,
 	}
-}
-
-// restoreSource turns a source snapshot into a claim that a sender can mount.
-func (p *plan) restoreSource() bool {
-	if !p.source.IsSnapshot() {
-		return true
-	}
-	driver := p.source.Content.Spec.Driver
-	if restored := p.restored(); restored != nil {
-		class := p.classNamed(ptr.Deref(restored.Spec.StorageClassName, ""))
-		usable := restored.DeletionTimestamp == nil && (isBound(restored) || unbound.Late(restored, class))
-		return usable || p.wait(cdiv1.CloneScheduled, unbound.Explain(restored, class, p.warnings[restored.UID]))
-	}
-	class := p.classFor(driver)
-	if class == nil {
-		return p.wait(cdiv1.CloneScheduled, hold.NoClassForSnapshot(p.source.String(), driver))
-	}
-	mode := corev1.PersistentVolumeFilesystem
-	if p.source.Block() {
-		mode = corev1.PersistentVolumeBlock
-	}
-	p.creates = append(p.creates, &corev1.PersistentVolumeClaim{
-		ObjectMeta: p.client().Helper(restorePurpose, p.sourceNamespace()),
-		Spec: corev1.PersistentVolumeClaimSpec{
-			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, VolumeMode: &mode, StorageClassName: &class.Name,
-			Resources: requesting(p.sourceSize()), DataSource: snapshotRef(p.source.Snapshot.Name),
-		},
-	})
-	return p.wait(cdiv1.CloneScheduled, hold.Provisioning(class.Name, driver))
-}
-
-func (p *plan) classNamed(name string) *storagev1.StorageClass {
-	if i := slices.IndexFunc(p.storage.classes, func(class storagev1.StorageClass) bool { return class.Name == name }); i >= 0 {
-		return &p.storage.classes[i]
-	}
-	return nil
-}
-
-// classFor picks the class to restore with: that of the snapshot's claim, else the target's, else the driver's first by name.
-func (p *plan) classFor(driver string) *storagev1.StorageClass {
-	var candidates []string
-	for _, class := range p.storage.classes {
-		candidates = append(candidates, class.Name)
-	}
-	slices.Sort(candidates)
-	for _, claim := range []*corev1.PersistentVolumeClaim{p.claim, p.source.Claim} {
-		if claim != nil {
-			candidates = slices.Insert(candidates, 0, ptr.Deref(claim.Spec.StorageClassName, ""))
-		}
-	}
-	for _, name := range candidates {
-		if class := p.classNamed(name); class != nil && class.Provisioner == driver {
-			return class
-		}
-	}
-	return nil
 }

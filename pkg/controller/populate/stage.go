@@ -66,10 +66,10 @@ func (p *plan) stageEmpty() bool {
 	return p.stageUsable()
 }
 
-// stageUsable clears away a staging claim that was deleted or has lost its volume, so that a new one can be made.
+// stageUsable clears away a staging claim that was deleted, has lost its volume or was made for another strategy, so that a new one can be made.
 func (p *plan) stageUsable() bool {
 	stage := p.stage()
-	if stage.DeletionTimestamp == nil && stage.Status.Phase != corev1.ClaimLost {
+	if stage.DeletionTimestamp == nil && stage.Status.Phase != corev1.ClaimLost && (stage.Spec.DataSource != nil) == p.storageSide() {
 		return true
 	}
 	p.remove(stage, p.pod(p.workerKind()), p.pod(worker.Send))
@@ -128,9 +128,6 @@ func (p *plan) bindsByPod(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 func (p *plan) whyUnbound(claim *corev1.PersistentVolumeClaim) *hold.Hold {
-	if claim.Spec.VolumeName != "" && p.class != nil && metav1.HasAnnotation(claim.ObjectMeta, "pv.kubernetes.io/bind-completed") {
-		return hold.Provisioning(p.class.Name, p.class.Provisioner) // Binding takes two writes, and this is between them.
-	}
 	return unbound.Explain(claim, p.class, p.warnings[claim.UID])
 }
 

@@ -49,8 +49,8 @@ func (p *plan) takeSnapshot() bool {
 	case snapshot.DeletionTimestamp != nil:
 	case ptr.Deref(status.ReadyToUse, false):
 		return true
-	case p.source.Object() == nil && status.CreationTime == nil:
-		return !p.stop(cdiv1.CloneScheduled, hold.SourceMissing(p.source.String()))
+	case status.CreationTime == nil && p.calledOff() != nil:
+		return !p.stop(cdiv1.CloneScheduled, p.calledOff())
 	case status.Error != nil:
 		return p.wait(cdiv1.SnapshotForSmartCloneInProgress, hold.SnapshotFailed(p.source.String(), ptr.Deref(status.Error.Message, "no cause given")))
 	}
@@ -74,8 +74,8 @@ func (p *plan) stageFromSnapshot() bool {
 // stageFromSource has the storage clone a claim, or restore the user's own snapshot.
 func (p *plan) stageFromSource() bool {
 	if stage := p.stage(); stage != nil {
-		if p.source.Object() == nil && stage.Spec.VolumeName == "" {
-			return !p.stop(cdiv1.CloneScheduled, hold.SourceMissing(p.source.String()))
+		if stage.Spec.VolumeName == "" && p.calledOff() != nil {
+			return !p.stop(cdiv1.CloneScheduled, p.calledOff())
 		}
 		return p.stageUsable()
 	}
@@ -86,6 +86,17 @@ func (p *plan) stageFromSource() bool {
 		return p.stageFrom(snapshotRef(p.source.Snapshot.Name), p.sourceSize())
 	}
 	return p.stageFrom(&corev1.TypedLocalObjectReference{Kind: origin.ClaimKind, Name: p.source.Claim.Name}, p.sourceSize())
+}
+
+// calledOff returns why a read that the storage has been asked for, and is not known to have begun, may no longer begin.
+func (p *plan) calledOff() *hold.Hold {
+	if expiry := p.source.Grant.NotAfter; expiry.After(p.now) {
+		p.recheckAt(expiry.Add(time.Millisecond))
+	}
+	if p.source.Object() == nil {
+		return hold.SourceMissing(p.source.String())
+	}
+	return p.source.Expired(p.now)
 }
 
 // stageFrom asks for the source's size. Not every driver can clone and grow in one go.
@@ -103,7 +114,13 @@ func snapshotRef(name string) *corev1.TypedLocalObjectReference {
 // bindStage waits for a staging claim that no worker fills.
 func (p *plan) bindStage() bool {
 	stage := p.stage()
-	if isBound(stage) {
+	switch {
+	case !isBound(stage):
+	case p.stageVolume == nil:
+		return false
+	case p.storageSide() && !provisioned(p.stageVolume):
+		return p.obstructed(obstacle{intercepted, fmt.Sprintf("Kubernetes bound PersistentVolume %q in place of the clone", p.stageVolume.Name)})
+	default:
 		return true
 	}
 	p.provisioning(stage)

@@ -8,8 +8,10 @@ import (
 
 	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
@@ -83,6 +85,8 @@ func (p *plan) obstacleTo(strategy cdiv1.CDICloneStrategy) *obstacle {
 		return because("NoVolumeSnapshotClass", "no VolumeSnapshotClass serves both the source and storage class %q", p.class.Name)
 	case !snapshot && p.storage.sourceDriver != p.class.Provisioner:
 		return because("IncompatibleProvisioners", "the source was not made by provisioner %q of storage class %q", p.class.Provisioner, p.class.Name)
+	case p.stage() == nil && p.intercepts(p.claim.Spec) != "":
+		return because(intercepted, "PersistentVolume %q is waiting for a claim, and would be bound in place of the clone", p.intercepts(p.claim.Spec))
 	case p.source.Block() != origin.IsBlock(p.claim.Spec):
 		return because("IncompatibleVolumeModes", "the volume modes of source and target differ")
 	case requestOf(p.claim) > p.sourceSize() && !ptr.Deref(p.class.AllowVolumeExpansion, false):
@@ -141,9 +145,35 @@ func (p *plan) mayRead() bool {
 	}
 	// The source may be another object by now than when the strategy was chosen.
 	if blocked := p.obstacleTo(p.record.Strategy); blocked != nil && p.storageSide() {
-		return p.wait(cdiv1.CloneScheduled, hold.StrategyImpossible(string(p.record.Strategy), blocked.text))
+		return p.obstructed(*blocked)
 	}
 	return true
+}
+
+// obstructed gives up on a strategy that was possible when it was chosen, unless the user insists on it.
+func (p *plan) obstructed(blocked obstacle) bool {
+	if p.record.Preset {
+		return p.wait(cdiv1.CloneScheduled, hold.StrategyImpossible(string(p.record.Strategy), blocked.text))
+	}
+	p.fallBack(blocked)
+	return p.wait(cdiv1.CloneScheduled, hold.Cloning(p.source.String(), string(p.record.Strategy)))
+}
+
+// intercepted is the reason for a clone that an existing volume would take the place of.
+const intercepted = "StaticVolumeAvailable"
+
+// intercepts names a volume that a claim like this one, of the source's size, would be bound to, or is "".
+func (p *plan) intercepts(spec corev1.PersistentVolumeClaimSpec) string {
+	spec.Resources = requesting(p.sourceSize())
+	if i := slices.IndexFunc(p.storage.waiting, func(volume corev1.PersistentVolume) bool { return claimspec.Fits(&volume, &spec) }); i >= 0 {
+		return p.storage.waiting[i].Name
+	}
+	return ""
+}
+
+// provisioned reports whether a volume was made for its claim, and so from that claim's data source. Kubernetes marks the ones that it picked.
+func provisioned(volume *corev1.PersistentVolume) bool {
+	return !metav1.HasAnnotation(volume.ObjectMeta, "pv.kubernetes.io/bound-by-controller")
 }
 
 // sourceSize is the size of a volume made from the source. Some drivers' snapshots do not tell theirs.

@@ -47,6 +47,8 @@ type world struct {
 	settings settings.Settings
 	// stageVolume is the PersistentVolume that the staging claim has.
 	stageVolume *corev1.PersistentVolume
+	// restoredVolume is the one that a restored source snapshot has.
+	restoredVolume *corev1.PersistentVolume
 	// warnings holds the latest event about each claim and worker that is not ready, by UID.
 	warnings map[types.UID]*corev1.Event
 	// users are other people's pods on the claim.
@@ -76,6 +78,8 @@ type storageFacts struct {
 	profile         *cdiv1.StorageProfile
 	snapshotClasses []snapshotv1.VolumeSnapshotClass
 	classes         []storagev1.StorageClass
+	// waiting are the PersistentVolumes that Kubernetes would bind a new claim to, with no regard for its data source.
+	waiting []corev1.PersistentVolume
 }
 
 // helper returns the claim's helper of one purpose. Only the namespace where it

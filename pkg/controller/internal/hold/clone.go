@@ -94,3 +94,9 @@ func Cloning(source, strategy string) *Hold {
 func Unmeasurable(source, cause string) *Hold {
 	return warn(CloneScheduled, CloneValidationFailed, "The size of the disk in %s could not be read, and is tried again: %s", source, cause)
 }
+
+// RestoreIntercepted is a snapshot whose restored claim would get an unrelated volume.
+func RestoreIntercepted(source, volume string) *Hold {
+	return warn(Pending, "StaticVolumeAvailable", "The source, %s, cannot be restored while PersistentVolume %q waits for a claim of its class, "+
+		"since Kubernetes would bind that in its place: bind or remove it", source, volume)
+}

@@ -112,11 +112,19 @@ func (o *Origin) Replaced() *hold.Hold {
 	return nil
 }
 
+// Expired is set if the grant came from a clone token whose time is up.
+func (o *Origin) Expired(now time.Time) *hold.Hold {
+	if expiry := o.Grant.NotAfter; !expiry.IsZero() && now.After(expiry) {
+		return hold.GrantExpired(o.String(), expiry)
+	}
+	return nil
+}
+
 // Unreadable returns why a read of the source may not begin now, or nil if it may.
 func (o *Origin) Unreadable(now time.Time) *hold.Hold {
-	switch expiry := o.Grant.NotAfter; {
-	case !expiry.IsZero() && now.After(expiry):
-		return hold.GrantExpired(o.String(), expiry)
+	switch {
+	case o.Expired(now) != nil:
+		return o.Expired(now)
 	case o.Object() == nil:
 		return hold.SourceMissing(o.String())
 	case o.Replaced() != nil:

@@ -54,6 +54,8 @@ func Explain(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass,
 	spec := claim.Spec
 	size, className := sizing.Quantity(spec.Resources.Requests.Storage().Value()), ptr.Deref(spec.StorageClassName, "")
 	switch {
+	case class != nil && claim.Annotations["pv.kubernetes.io/bind-completed"] != "":
+		// Binding takes two writes, and this is between them.
 	case spec.VolumeName != "":
 		return hold.NamedVolume(claim.Name, spec.VolumeName, size)
 	case spec.StorageClassName == nil:
