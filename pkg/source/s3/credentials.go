@@ -1,9 +1,9 @@
 package s3
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
-	"io/fs"
 	"net/http"
 	"os"
 	"strings"
@@ -64,19 +64,27 @@ func webIdentity(transport http.RoundTripper) aws.CredentialsProvider {
 	if endpoint := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_STS"), os.Getenv("AWS_ENDPOINT_URL")); endpoint != "" {
 		options.BaseEndpoint = &endpoint
 	}
-	provider := stscreds.NewWebIdentityRoleProvider(sts.New(options), role, stscreds.IdentityTokenFile(tokenFile),
+	provider := stscreds.NewWebIdentityRoleProvider(sts.New(options), role, projectedToken(tokenFile),
 		func(options *stscreds.WebIdentityRoleOptions) {
 			options.RoleSessionName = cmp.Or(os.Getenv("AWS_ROLE_SESSION_NAME"), web.UserAgent)
 		})
 	return aws.NewCredentialsCache(provider, func(options *aws.CredentialsCacheOptions) { options.ExpiryWindow = renewAhead })
 }
 
+// projectedToken is a file that the kubelet keeps fresh.
+type projectedToken string
+
+func (path projectedToken) GetIdentityToken() ([]byte, error) {
+	token, err := os.ReadFile(string(path))
+	if err != nil {
+		return nil, fault.Errorf(fault.Access, "reading its token: %w", err)
+	}
+	return bytes.TrimSpace(token), nil
+}
+
 // identityError leaves out the service's free text, which may quote the token.
 func identityError(err error) error {
 	const action = "assuming the role of the pod's service account"
-	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
-		return fault.Errorf(fault.Access, "%s: %w", action, unreadable)
-	}
 	refusal, refused := errors.AsType[smithy.APIError](err)
 	response, answered := errors.AsType[*smithyhttp.ResponseError](err)
 	if !refused || !answered {
