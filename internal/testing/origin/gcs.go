@@ -19,7 +19,7 @@ func StartGCS(t testing.TB, publicHost string) *GCS {
 	t.Helper()
 	port := freePort(t)
 	g := &GCS{Address: address(port)}
-	start(t, t.TempDir(), listening(g.Address), "fake-gcs-server",
+	start(t, t.TempDir(), g.Address, "fake-gcs-server",
 		"-backend=memory", "-scheme=http", "-host="+loopback, fmt.Sprint("-port=", port), "-public-host="+publicHost)
 	request, err := http.NewRequest(http.MethodPost, "http://"+g.Address+"/storage/v1/b", strings.NewReader(`{"name": "`+gcsBucket+`"}`))
 	must(t, err)

@@ -34,7 +34,7 @@ http {
     location /whole/ { alias "%[2]s/"; max_ranges 0; }
   }
 }`, n.Address, n.root))
-	start(t, dir, listening(n.Address), "nginx", "-p", dir, "-e", "stderr", "-c", config)
+	start(t, dir, n.Address, "nginx", "-p", dir, "-e", "stderr", "-c", config)
 	return n
 }
 

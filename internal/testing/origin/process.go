@@ -46,9 +46,9 @@ func writeFile(t testing.TB, dir, name, content string) string {
 	return path
 }
 
-// start runs a server in dir until the test ends, and returns once ready does so with nil.
+// start runs a server in dir until the test ends, and returns once it listens at address.
 // The server gets none of the test's environment: no proxy, no cloud credentials.
-func start(t testing.TB, dir string, ready func() error, program string, args ...string) {
+func start(t testing.TB, dir, address, program string, args ...string) {
 	t.Helper()
 	log, err := os.Create(filepath.Join(dir, "server.log"))
 	must(t, err)
@@ -68,7 +68,7 @@ func start(t testing.TB, dir string, ready func() error, program string, args ..
 	})
 
 	deadline := time.After(startTimeout)
-	for err := ready(); err != nil; err = ready() {
+	for err := knock(address); err != nil; err = knock(address) {
 		select {
 		case <-time.After(pollInterval):
 			continue
@@ -80,14 +80,12 @@ func start(t testing.TB, dir string, ready func() error, program string, args ..
 	}
 }
 
-func listening(address string) func() error {
-	return func() error {
-		connection, err := net.Dial("tcp", address)
-		if err != nil {
-			return err
-		}
-		return connection.Close()
+func knock(address string) error {
+	connection, err := net.Dial("tcp", address)
+	if err != nil {
+		return err
 	}
+	return connection.Close()
 }
 
 // send makes a request that must succeed.
@@ -97,7 +95,7 @@ func send(request *http.Request) error {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode >= http.StatusMultipleChoices {
 		return fmt.Errorf("%s %s: %s", request.Method, request.URL, response.Status)
 	}
 	return nil

@@ -47,7 +47,7 @@ storage: {filesystem: {rootdirectory: %q}}
 http: {addr: %q, secret: test}
 auth: {htpasswd: {realm: test, path: %q}}
 `, r.Storage, r.Address, writeFile(t, dir, "htpasswd", User+":"+string(hash))))
-	start(t, dir, listening(r.Address), "docker-registry", "serve", config)
+	start(t, dir, r.Address, "docker-registry", "serve", config)
 	return r
 }
 

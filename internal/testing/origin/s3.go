@@ -6,13 +6,9 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"testing"
-	"time"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-	"github.com/aws/smithy-go/encoding/httpbinding"
 )
 
 // The key pair that an S3 accepts, and its buckets. Anyone may read the public one.
@@ -27,21 +23,24 @@ const (
 const grpcOffset = 10000
 
 // S3 is a SeaweedFS object store.
-type S3 struct{ Address string }
+type S3 struct {
+	Address string
+	filer   string
+}
 
-// StartS3 starts a store with two empty buckets.
+// StartS3 starts an empty store.
 func StartS3(t testing.TB) *S3 {
 	t.Helper()
 	dir, ports := t.TempDir(), freePortPairs(t, 4)
-	s := &S3{Address: address(ports[3])}
+	s := &S3{Address: address(ports[3]), filer: address(ports[2])}
 	identities := writeFile(t, dir, "s3.json", fmt.Sprintf(`{"identities": [
   {"name": "owner", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin", "Read", "Write"]},
   {"name": "anonymous", "actions": ["Read:%s"]}]}`, AccessKey, SecretKey, PublicBucket))
-	writeFile(t, dir, "master.toml", "[master.volume_growth]\ncopy_1 = 1\n")
 	args := []string{
 		"server", "-dir=" + dir, "-ip=" + loopback, "-ip.bind=" + loopback,
-		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=64",
-		"-volume.max=50", "-volume.minFreeSpace=1MiB", "-volume.preStopSeconds=0",
+		"-master.telemetry=false", "-master.peers=none",
+		// A new cluster takes a quarter of a minute to hand out volumes, so objects stay in the filer.
+		"-filer.maxMB=32", "-filer.saveToFilerLimit=17000000",
 		"-s3", "-s3.config=" + identities, "-s3.port.iceberg=0",
 	}
 	for i, part := range []string{"master", "volume", "filer", "s3"} {
@@ -52,8 +51,7 @@ func StartS3(t testing.TB) *S3 {
 			_ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, ports[i]+grpcOffset))
 		})
 	}
-	start(t, dir, func() error { return s.put("/"+PrivateBucket, nil) }, "weed", args...)
-	must(t, s.put("/"+PublicBucket, nil))
+	start(t, dir, s.Address, "weed", args...)
 	return s
 }
 
@@ -78,25 +76,12 @@ func isFree(port int) bool {
 	return err == nil && listener.Close() == nil
 }
 
-// Put stores or replaces an object, and returns the path of its URL.
+// Put stores or replaces an object of up to 16 MiB, and returns the path of its URL.
 func (s *S3) Put(t testing.TB, bucket, key string, data []byte) string {
 	t.Helper()
-	path := httpbinding.EscapePath("/"+bucket+"/"+key, false)
-	must(t, s.put(path, data))
+	path := (&url.URL{Path: "/" + bucket + "/" + key}).EscapedPath()
+	request, err := http.NewRequest(http.MethodPut, "http://"+s.filer+"/buckets"+path, bytes.NewReader(data))
+	must(t, err)
+	must(t, send(request))
 	return path
-}
-
-func (s *S3) put(path string, data []byte) error {
-	const unsigned = "UNSIGNED-PAYLOAD"
-	request, err := http.NewRequest(http.MethodPut, "http://"+s.Address+path, bytes.NewReader(data))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("X-Amz-Content-Sha256", unsigned)
-	signer := v4.NewSigner(func(options *v4.SignerOptions) { options.DisableURIPathEscaping = true })
-	keys := aws.Credentials{AccessKeyID: AccessKey, SecretAccessKey: SecretKey}
-	if err := signer.SignHTTP(request.Context(), keys, request, unsigned, "s3", "us-east-1", time.Now()); err != nil {
-		return err
-	}
-	return send(request)
 }

@@ -255,7 +255,7 @@ func TestEachRouteHasOneCaller(t *testing.T) {
 		keys   []tls.Certificate
 		want   int
 	}{
-		"own receiver":              {send, peer.Path, receiver, http.StatusOK},
+		"own receiver":              {send, peer.Path + "?target=block", receiver, http.StatusOK},
 		"another claim's receiver":  {send, peer.Path, keysOf(worker.Receive, "another", authority), http.StatusForbidden},
 		"another role":              {send, peer.Path, keysOf(worker.Import, claim, authority), http.StatusForbidden},
 		"another CA":                {send, peer.Path, keysOf(worker.Receive, claim, newAuthority(t)), noHandshake},
