@@ -3,9 +3,7 @@ package peer_test
 import (
 	"bytes"
 	"errors"
-	"io"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -227,24 +225,5 @@ func TestSourceThatChangesFailsTheCopy(t *testing.T) {
 	})
 	if _, err := copyVolume(t, sender, worker.Volume{Path: t.TempDir()}); err == nil || !strings.Contains(err.Error(), "changed while") {
 		t.Errorf("got %v", err)
-	}
-}
-
-type transport func(*http.Request) (*http.Response, error)
-
-func (f transport) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
-
-func TestWaitsForTheSenderToListen(t *testing.T) {
-	t.Parallel()
-	stream, refusals := record(t, folderWith(t, []byte("disk"))), 3
-	client := &http.Client{Transport: transport(func(*http.Request) (*http.Response, error) {
-		if refusals--; refusals >= 0 {
-			return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
-		}
-		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(stream))}, nil
-	})}
-	result, err := peer.Receive(t.Context(), client, "https://sender.invalid", worker.Volume{Path: t.TempDir()}, nil)
-	if err != nil || result.VirtualSize != 4 {
-		t.Errorf("got %+v, %v", result, err)
 	}
 }

@@ -3,10 +3,8 @@ package peer
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"time"
 
@@ -15,13 +13,8 @@ import (
 	"github.com/decant-project/decant/pkg/worker"
 )
 
-const (
-	// A sender's container runs a moment before it listens.
-	dialFor   = 30 * time.Second
-	dialEvery = 25 * time.Millisecond
-	// framesAhead keeps the connection busy while the volume is flushed.
-	framesAhead = 8
-)
+// framesAhead keeps the connection busy while the volume is flushed.
+const framesAhead = 8
 
 // Receive fills target from the Handler at baseURL, and returns once all of it
 // is on stable storage. The client must have no overall timeout. Progress may be nil.
@@ -78,23 +71,10 @@ func connect(ctx context.Context, client *http.Client, baseURL string, block boo
 	if err != nil {
 		return nil, err
 	}
-	for giveUp := time.Now().Add(dialFor); ; {
-		reply, err := client.Do(request)
-		if err == nil {
-			return bodyOf(reply)
-		}
-		if op, ok := errors.AsType[*net.OpError](err); !ok || op.Op != "dial" || time.Now().After(giveUp) {
-			return nil, fmt.Errorf("the source's worker cannot be reached; a NetworkPolicy must let workers connect to each other on port %d: %w", worker.Port, err)
-		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(dialEvery):
-		}
+	reply, err := client.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("the source's worker cannot be reached: %w", err)
 	}
-}
-
-func bodyOf(reply *http.Response) (io.ReadCloser, error) {
 	if reply.StatusCode == http.StatusOK {
 		return reply.Body, nil
 	}
