@@ -6,40 +6,98 @@ import (
 	"bytes"
 	"compress/bzip2"
 	"context"
-	"encoding/binary"
+	"errors"
 	"io"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"github.com/mikelolasagasti/xz"
+	filtered "github.com/mikelolasagasti/xz"
 
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/disk/internal/compress/inflate"
+	"github.com/decant-project/decant/pkg/disk/internal/compress/xz"
+	"github.com/decant-project/decant/pkg/disk/internal/compress/zstd"
 	"github.com/decant-project/decant/pkg/disk/internal/format"
-)
-
-const (
-	maxWindow = 2 << 30
-	inputSize = 128 << 10
 )
 
 // The compressions of whole files.
 var (
-	Gzip = format.Wrapper{Name: "gzip", Match: func(h []byte) bool { return bytes.HasPrefix(h, []byte("\x1f\x8b\x08")) },
-		Open: opener(func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) })}
-	XZ = format.Wrapper{Name: "xz", Match: func(h []byte) bool { return bytes.HasPrefix(h, []byte("\xfd7zXZ\x00")) },
-		Open: opener(func(r io.Reader) (io.Reader, error) { return xz.NewReader(r, maxWindow) })}
-	Zstd = format.Wrapper{Name: "zstd", Match: func(h []byte) bool {
-		return len(h) >= 4 && (binary.LittleEndian.Uint32(h) == 0xfd2fb528 || binary.LittleEndian.Uint32(h)&^15 == 0x184d2a50)
-	}, Open: opener(func(r io.Reader) (io.Reader, error) {
-		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
-	})}
-	Bzip2 = format.Wrapper{Name: "bzip2", Match: func(h []byte) bool {
-		return len(h) >= 10 && string(h[:3]) == "BZh" && (string(h[4:10]) == "1AY&SY" || string(h[4:10]) == "\x17rE8P\x90")
-	}, Open: opener(func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil })}
+	Gzip  = format.Wrapper{Name: "gzip", Match: startsWith(inflate.GzipMagic), Open: openGzip}
+	XZ    = format.Wrapper{Name: "xz", Match: startsWith(xz.Magic), Open: openXZ}
+	Zstd  = format.Wrapper{Name: "zstd", Match: zstd.Match, Open: openZstd}
+	Bzip2 = format.Wrapper{Name: "bzip2", Match: isBzip2, Open: openBzip2}
 )
 
-func opener(open func(io.Reader) (io.Reader, error)) func(context.Context, format.Stream, format.Options) (format.Inner, error) {
-	return func(_ context.Context, outer format.Stream, _ format.Options) (format.Inner, error) {
-		r, err := open(bufio.NewReaderSize(outer, inputSize))
-		return format.Inner{Stream: format.Stream{Reader: r, Size: -1}}, err
+// peekSize is enough for the headers that a file is judged by.
+const peekSize = 4 << 10
+
+func startsWith(magic string) func([]byte) bool {
+	return func(head []byte) bool { return bytes.HasPrefix(head, []byte(magic)) }
+}
+
+func unsized(r io.Reader) format.Inner {
+	return format.Inner{Stream: format.Stream{Reader: r, Size: -1}}
+}
+
+// peek returns the start of r, and a reader of all of it that will repeat any error.
+func peek(r io.Reader) ([]byte, io.Reader) {
+	buffered := bufio.NewReaderSize(r, peekSize)
+	head, _ := buffered.Peek(peekSize)
+	return head, buffered
+}
+
+func openGzip(_ context.Context, outer format.Stream, _ format.Options) (format.Inner, error) {
+	return unsized(inflate.NewGzipReader(outer)), nil
+}
+
+func openZstd(_ context.Context, outer format.Stream, _ format.Options) (format.Inner, error) {
+	head, r := peek(outer)
+	inner := unsized(zstd.NewReader(r))
+	inner.AtLeast = zstd.FirstSize(head)
+	return inner, nil
+}
+
+func openXZ(_ context.Context, outer format.Stream, _ format.Options) (format.Inner, error) {
+	head, r := peek(outer)
+	inner := unsized(xz.NewReader(r))
+	if xz.HasFilters(head) {
+		const maxDictionary = 256 << 20
+		decoder, err := filtered.NewReader(r, maxDictionary)
+		if err != nil {
+			return inner, explainFilters(err)
+		}
+		inner.Reader = filteredReader{decoder}
 	}
+	if outer.Ranges != nil {
+		size, whole := xz.Measure(outer.Ranges, outer.Size)
+		if inner.AtLeast = size; whole {
+			inner.Size = size
+		}
+	}
+	return inner, nil
+}
+
+// filteredReader reads the rare xz file with a delta filter or one for machine code.
+type filteredReader struct{ decoder io.Reader }
+
+func (f filteredReader) Read(p []byte) (int, error) {
+	n, err := f.decoder.Read(p)
+	return n, explainFilters(err)
+}
+
+func explainFilters(err error) error {
+	switch {
+	case errors.Is(err, filtered.ErrBuf):
+		return io.ErrUnexpectedEOF
+	case errors.Is(err, filtered.ErrOptions), errors.Is(err, filtered.ErrMemlimit):
+		return fault.Errorf(fault.Unsupported, "the xz file's filters are not supported (%w); compress it again without them", err)
+	}
+	return err
+}
+
+// isBzip2 wants the mark of a first block, or of the end, after the three letters, which text may start with too.
+func isBzip2(head []byte) bool {
+	return len(head) >= 10 && string(head[:3]) == "BZh" && (string(head[4:10]) == "1AY&SY" || string(head[4:10]) == "\x17rE8P\x90")
+}
+
+func openBzip2(_ context.Context, outer format.Stream, _ format.Options) (format.Inner, error) {
+	return unsized(bzip2.NewReader(bufio.NewReaderSize(outer, 128<<10))), nil
 }

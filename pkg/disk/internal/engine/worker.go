@@ -41,12 +41,12 @@ func (w *worker) write(pieces []piece) error {
 
 func (w *worker) unpack(p *piece) error {
 	size := int(p.size)
-	if p.disk != w.outDisk+int64(len(w.out)) || len(w.out)+size > cap(w.out) {
+	if p.disk != w.outDisk+int64(len(w.out)) || len(w.out)+size+compress.Spare > cap(w.out) {
 		if err := w.flush(); err != nil {
 			return err
 		}
-		if w.outDisk = p.disk; size > cap(w.out) {
-			w.out = make([]byte, 0, max(size, gatherSize))
+		if w.outDisk = p.disk; size+compress.Spare > cap(w.out) {
+			w.out = make([]byte, 0, max(size, gatherSize)+compress.Spare)
 		}
 	}
 	start := len(w.out)
