@@ -1,0 +1,151 @@
+package compress_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/disk"
+	"github.com/decant-project/decant/pkg/disk/internal/disktest"
+)
+
+const mib = 1 << 20
+
+// pack runs a command line on content.
+func pack(t testing.TB, content []byte, command string) []byte {
+	t.Helper()
+	words := strings.Fields(command)
+	return disktest.Filter(t, content, words[0], words[1:]...)
+}
+
+func unpack(r io.Reader) ([]byte, error) {
+	content, err := disk.Decompress(r)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = content.Close() }()
+	return io.ReadAll(io.LimitReader(content, 64*mib))
+}
+
+func unpacksTo(t *testing.T, file, want []byte) {
+	t.Helper()
+	got, err := unpack(bytes.NewReader(file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	disktest.Same(t, "content", got, want)
+}
+
+func TestSettings(t *testing.T) {
+	large, small := disktest.Sample(1, 3*mib), disktest.Sample(2, 300<<10)
+	for command, content := range map[string][]byte{
+		"gzip -1": large, "gzip -9": small, "pigz -0": large, "pigz --independent": large, "pigz --huffman": small, "pigz --rle": small,
+		"bzip2 -1": small,
+		"zstd -1":  large, "zstd -7": large, "zstd -19 --zstd=wlog=18,clog=16,hlog=16": small, "zstd --fast=5 --no-check": large,
+		"zstd --zstd=wlog=10": large, "zstd --zstd=wlog=17": large, "zstd --stream-size=3145728": large, "zstd --target-compressed-block-size=1024": large,
+		"xz -0": large, "xz -0 -T2 --block-size=300k": large, "xz -0 -T1 --block-size=1M": large,
+		"xz --lzma2=preset=6,dict=4k": small, "xz --lzma2=preset=1,lc=0,lp=4,pb=4": small, "xz --lzma2=preset=1,lc=4,pb=0": small,
+		"xz -0 --check=none": small, "xz -0 --check=crc32": small, "xz -0 --check=sha256": small,
+		"xz --x86 --lzma2=preset=0": small, "xz --delta --lzma2=preset=0": small,
+	} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			unpacksTo(t, pack(t, content, command), content)
+		})
+	}
+}
+
+var commands = []string{"gzip", "xz -0", "xz -0 -T2", "zstd", "bzip2 -1"}
+
+func TestSeveralMembers(t *testing.T) {
+	content := disktest.Sample(3, 2*mib)
+	for _, command := range commands {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			var file []byte
+			rest := content
+			for _, size := range []int{100 << 10, 0, 1, 700 << 10, 40, 600 << 10, len(content)} {
+				size = min(size, len(rest))
+				file, rest = append(file, pack(t, rest[:size], command)...), rest[size:]
+			}
+			unpacksTo(t, file, content)
+		})
+	}
+}
+
+func TestBlocksOutnumberTheirMemory(t *testing.T) {
+	var content []byte
+	for seed := range byte(3) {
+		content = append(append(content, disktest.Sample(seed, 50<<10)...), make([]byte, 6*mib)...)
+	}
+	file := pack(t, content, "zstd")
+	short := pack(t, content[:mib], "zstd")
+	unpacksTo(t, slices.Concat(file, slices.Repeat(short, 40)), slices.Concat(content, slices.Repeat(content[:mib], 40)))
+}
+
+func TestMatchesAcrossALongWindow(t *testing.T) {
+	noise := disktest.Noise(4, mib+77)
+	content := slices.Repeat(append(noise, make([]byte, 2*mib)...), 4)
+	for _, command := range []string{"zstd --long=22", "zstd --long=31", "xz --lzma2=preset=0,dict=4M"} {
+		file := pack(t, content, command)
+		if len(file) > 2*len(noise) {
+			t.Fatalf("%s made no use of its window", command)
+		}
+		unpacksTo(t, file, content)
+	}
+}
+
+func TestWhatSurroundsTheData(t *testing.T) {
+	content := disktest.Sample(5, 70<<10)
+	gz, xz, zst := pack(t, content, "gzip"), pack(t, content, "xz -0"), pack(t, content, "zstd")
+	skippable := append(binary.LittleEndian.AppendUint32([]byte{0x5e, 0x2a, 0x4d, 0x18}, 200<<10), make([]byte, 200<<10)...)
+	for _, file := range [][]byte{
+		slices.Concat(skippable, zst, skippable),
+		slices.Concat(xz, make([]byte, 8)),
+		slices.Concat(gz, make([]byte, 300<<10)),
+		slices.Concat(gz, make([]byte, 8), []byte(`{"supported_devices":[]}FWx0`), make([]byte, 12)),
+		slices.Concat(gz[:3], []byte{0x1e}, gz[4:10], []byte("\x02\x00exname\x00comment\x00hc"), gz[10:]),
+	} {
+		unpacksTo(t, file, content)
+	}
+	for _, file := range [][]byte{gz, xz, zst, pack(t, content, "bzip2")} {
+		disktest.Refused(t, append(slices.Clone(file), "a damaged member"...), mib, fault.Corrupt, "corrupt")
+		if got, err := unpack(iotest.OneByteReader(bytes.NewReader(file))); err != nil || !bytes.Equal(got, content) {
+			t.Errorf("byte by byte: %d bytes, %v", len(got), err)
+		}
+	}
+}
+
+func TestTruncationAnywhere(t *testing.T) {
+	content := disktest.Sample(6, 40<<10)
+	for _, command := range append(commands, "xz --x86 --lzma2=preset=0") {
+		file := pack(t, content, command)
+		for cut := 1; cut < len(file); cut++ {
+			if cut < 40 || cut > len(file)-40 || cut%(len(file)/40) == 0 {
+				disktest.Refused(t, file[:cut], len(content), fault.Corrupt, "truncated")
+			}
+		}
+	}
+}
+
+func TestDamageIsNeverMisread(t *testing.T) {
+	content, random := disktest.Sample(7, 40<<10), rand.New(rand.NewPCG(7, 0))
+	for _, command := range commands {
+		file := pack(t, content, command)
+		for range 200 {
+			const magic = 10
+			damaged := slices.Clone(file)
+			at := magic + random.IntN(len(file)-magic)
+			damaged[at] ^= 1 << random.IntN(8)
+			if got, err := unpack(bytes.NewReader(damaged)); err == nil && !bytes.Equal(got, content) || err != nil && fault.KindOf(err) == fault.Transient {
+				t.Errorf("%s with byte %d damaged: %d bytes, %v", command, at, len(got), err)
+			}
+		}
+	}
+}
