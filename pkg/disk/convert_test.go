@@ -161,7 +161,7 @@ func TestTooLargeIsRefusedFromTheHeader(t *testing.T) {
 
 func TestExpansionPastTheVolume(t *testing.T) {
 	for _, size := range []int{sizing.MiB + 1, 9 * sizing.MiB} {
-		disktest.Refused(t, disktest.Filter(t, make([]byte, size), "gzip"), sizing.MiB, fault.TooLarge, "room for")
+		disktest.Refused(t, disktest.Filter(t, make([]byte, size), "gzip"), sizing.MiB, fault.TooLarge, "a disk of "+sizing.Quantity(int64(size))+", but")
 	}
 	image := disktest.Filter(t, disktest.Read(t, disktest.Qcow2(t, make([]byte, sizing.MiB))), "zstd")
 	endless := slices.Repeat(disktest.Filter(t, make([]byte, 16*sizing.MiB), "zstd", "--no-check"), 1000)

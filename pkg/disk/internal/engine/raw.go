@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"io"
+	"time"
 
 	"github.com/decant-project/decant/internal/fault"
 	"github.com/decant-project/decant/internal/sizing"
@@ -55,8 +57,7 @@ func CopyRaw(ctx context.Context, image Image, footers []format.Footer, target T
 			return finishRaw(pool, buf[:n], off, footers, capacity)
 		}
 		if off+rawChunk > capacity {
-			return Raw{}, fault.Errorf(fault.TooLarge, "the image holds a disk of more than the %s that the volume has room for; only its end would tell how much more",
-				sizing.Quantity(sizing.RoundDown(capacity)))
+			return Raw{}, measureExcess(image, buf, off+int64(n), capacity)
 		}
 		held = append(held[:0], buf[rawChunk:]...)
 		pool.addStored(buf[:rawChunk], off)
@@ -81,6 +82,22 @@ func refuseEarly(image Image, footers []format.Footer, capacity int64) error {
 		return tooLarge("", raw.Size, capacity)
 	}
 	return tooLarge("at least ", raw.Size, capacity)
+}
+
+// measureExcess refuses a disk of unknown length that has outgrown the target
+// after length bytes. It reads on for a moment, since the end tells the size that would work.
+func measureExcess(image Image, buf []byte, length, capacity int64) error {
+	const patience = 3 * time.Second
+	for start := time.Now(); time.Since(start) < patience; {
+		n, err := image.Read(buf)
+		if length += int64(n); err == io.EOF {
+			return tooLarge("", length, capacity)
+		} else if err != nil {
+			return err
+		}
+	}
+	return fault.Errorf(fault.TooLarge, "the image holds a disk of more than %s, but the volume has room for %s; no header tells its full size",
+		sizing.Quantity(sizing.RoundDown(length)), sizing.Quantity(sizing.RoundDown(capacity)))
 }
 
 func finishRaw(pool *pool, last []byte, off int64, footers []format.Footer, capacity int64) (Raw, error) {

@@ -39,6 +39,8 @@ var (
 	errBlock = errors.New("a block is invalid")
 	errSize  = errors.New("a frame's size is not what its header says")
 
+	zeroBlock [maxBlockSize]byte
+
 	blockDecoders = sync.Pool{New: func() any { return new(blockDecoder) }}
 )
 
@@ -185,6 +187,7 @@ type frame struct {
 	blocks *blockDecoder
 	sum    xxhash.Digest
 	size   uint64
+	zeros  int // the window's buffer is known to start with so many
 	last   bool
 }
 
@@ -205,14 +208,39 @@ func (f *frame) next() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	block, w := parseBlockHeader(data), f.window
-	if block.size > maxBlockSize || !w.Reserve(maxBlockSize) {
+	block := parseBlockHeader(data)
+	if block.size > maxBlockSize || !f.window.Reserve(maxBlockSize) {
 		return nil, errBlock
 	}
 	if data, err = f.in.Take(block.stored()); err != nil {
 		return nil, err
 	}
-	start := w.Pos
+	chunk, err := f.decode(block, data)
+	if err != nil {
+		return nil, err
+	}
+	if f.header.HasCheckSum {
+		_, _ = f.sum.Write(chunk) // never fails
+	}
+	if f.size, f.last = f.size+uint64(len(chunk)), block.last; f.header.HasFCS && f.size > f.header.FrameContentSize {
+		return nil, errSize
+	}
+	return chunk, nil
+}
+
+func (f *frame) decode(block blockHeader, data []byte) (chunk []byte, err error) {
+	w, start := f.window, f.window.Pos
+	if block.kind == rle && data[0] == 0 {
+		// In a long hole the window comes to hold nothing but zeros, and need not be touched.
+		if w.Pos += block.size; start > f.zeros {
+			clear(w.Buf[start:w.Pos])
+		} else if w.Pos > f.zeros {
+			clear(w.Buf[f.zeros:w.Pos])
+			f.zeros = w.Pos
+		}
+		return zeroBlock[:block.size], nil
+	}
+	f.zeros = min(f.zeros, start)
 	switch block.kind {
 	case raw:
 		w.Pos += copy(w.Buf[start:], data)
@@ -223,17 +251,7 @@ func (f *frame) next() ([]byte, error) {
 	default:
 		err = errBlock
 	}
-	if err != nil {
-		return nil, err
-	}
-	chunk := w.Buf[start:w.Pos]
-	if f.header.HasCheckSum {
-		_, _ = f.sum.Write(chunk) // never fails
-	}
-	if f.size, f.last = f.size+uint64(len(chunk)), block.last; f.header.HasFCS && f.size > f.header.FrameContentSize {
-		return nil, errSize
-	}
-	return chunk, nil
+	return w.Buf[start:w.Pos], err
 }
 
 // finish checks the frame as a whole, and returns io.EOF if all is well.
@@ -257,12 +275,7 @@ func (f *frame) finish() error {
 
 // fill sets all of p to b and returns its length.
 func fill(p []byte, b byte) int {
-	if b == 0 || len(p) == 0 {
-		clear(p)
-		return len(p)
-	}
-	p[0] = b
-	for n := 1; n < len(p); n *= 2 {
+	for n := copy(p, []byte{b}); n < len(p); n *= 2 {
 		copy(p[n:], p[:n])
 	}
 	return len(p)
