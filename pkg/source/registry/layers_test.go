@@ -142,8 +142,8 @@ func TestNode(t *testing.T) {
 	}
 	refused("no file directly in /disk")
 	must(t, os.MkdirAll(filepath.Join(image.folder, "sub"), 0o700))
-	must(t, os.WriteFile(filepath.Join(image.folder, "sub", "key"), []byte("private"), 0o600))
-	must(t, os.Symlink("sub/key", filepath.Join(image.folder, "link")))
+	must(t, os.WriteFile(filepath.Join(image.folder, "sub", "deeper"), []byte("other"), 0o600))
+	must(t, os.Symlink("a", filepath.Join(image.folder, "link")))
 	refused("no file directly in /disk")
 
 	must(t, os.WriteFile(filepath.Join(image.folder, "a"), []byte("disk"), 0o600))

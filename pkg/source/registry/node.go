@@ -45,11 +45,19 @@ func (o ownImage) find() (string, error) {
 	} else if err != nil {
 		return "", unreadable(err)
 	}
-	// Links are not followed: they could lead to what is mounted beside the image.
 	var names []string
+	var first fs.FileInfo
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-			names = append(names, entry.Name())
+		info, err := os.Stat(filepath.Join(o.folder, entry.Name()))
+		if errors.Is(err, fs.ErrPermission) {
+			return "", unreadable(err)
+		}
+		// A link to the disk is not a second disk.
+		if err != nil || !info.Mode().IsRegular() || info.Size() == 0 || os.SameFile(info, first) {
+			continue
+		}
+		if names = append(names, entry.Name()); first == nil {
+			first = info
 		}
 	}
 	if len(names) == 0 {
