@@ -55,7 +55,7 @@ func (c cluster) class(name, annotations, sets string) {
 // completes checks the class and modes that a spec gets, or the words of its Incomplete.
 func (c cluster) completes(given string, content cdiv1.DataVolumeContentType, want string) {
 	c.t.Helper()
-	spec, err := claimspec.Complete(c.t.Context(), c.Client, settings.Settings{}, parse[corev1.PersistentVolumeClaimSpec](c.t, "{"+given+"}"), content)
+	spec, err := claimspec.Complete(c.t.Context(), c.Client, parse[corev1.PersistentVolumeClaimSpec](c.t, "{"+given+"}"), content)
 	got := fmt.Sprintf("%s %v %s", ptr.Deref(spec.StorageClassName, "-"), spec.AccessModes, ptr.Deref(spec.VolumeMode, "-"))
 	if gap, ok := errors.AsType[*claimspec.Incomplete](err); ok {
 		got = gap.Message
@@ -121,7 +121,7 @@ func TestCompletion(t *testing.T) {
 
 	t.Run("a class with no profile yet is no fault of the user's", func(t *testing.T) {
 		cluster{env, t}.create(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fresh}, provisioner: example.com/driver}`, "")
-		_, err := claimspec.Complete(t.Context(), env.Client, settings.Settings{}, corev1.PersistentVolumeClaimSpec{StorageClassName: new("fresh")}, "")
+		_, err := claimspec.Complete(t.Context(), env.Client, corev1.PersistentVolumeClaimSpec{StorageClassName: new("fresh")}, "")
 		if _, isIncomplete := errors.AsType[*claimspec.Incomplete](err); err == nil || isIncomplete {
 			t.Errorf("got %#v, want an error to retry", err)
 		}

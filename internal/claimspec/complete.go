@@ -13,7 +13,6 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/decant-project/decant/internal/settings"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 )
 
@@ -48,7 +47,7 @@ func Of(spec *cdiv1.DataVolumeSpec) corev1.PersistentVolumeClaimSpec {
 // Complete returns spec with its class and modes filled in. The class stays nil
 // if there is no default, and the volume mode if nothing suggests one. Any error
 // but an *Incomplete is worth retrying.
-func Complete(ctx context.Context, reader client.Reader, _ settings.Settings, spec corev1.PersistentVolumeClaimSpec, content cdiv1.DataVolumeContentType) (corev1.PersistentVolumeClaimSpec, error) {
+func Complete(ctx context.Context, reader client.Reader, spec corev1.PersistentVolumeClaimSpec, content cdiv1.DataVolumeContentType) (corev1.PersistentVolumeClaimSpec, error) {
 	spec = *spec.DeepCopy()
 	if ptr.Deref(spec.VolumeMode, "") == cdiv1.PersistentVolumeFromStorageProfile {
 		spec.VolumeMode = nil

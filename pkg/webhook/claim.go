@@ -33,7 +33,7 @@ func (a admitter) completeClaim(ctx context.Context, r *review[*corev1.Persisten
 	if err != nil || !s.CompleteClaims {
 		return err
 	}
-	claim.Spec, err = claimspec.Complete(ctx, a.Reader, s, claim.Spec, cdiv1.DataVolumeContentType(claim.Annotations[names.ContentType]))
+	claim.Spec, err = claimspec.Complete(ctx, a.Reader, claim.Spec, cdiv1.DataVolumeContentType(claim.Annotations[names.ContentType]))
 	if err == nil {
 		err = a.sizeClaim(ctx, s, claim)
 	}

@@ -91,6 +91,7 @@ func TestDataVolumeRules(t *testing.T) {
 		{"gcs", from(`gcs: {url: "gs://my_bucket/key"}`), "", ""},
 		{"registry with a short name", from(`registry: {url: "docker://fedora:latest", pullMethod: node}`), "", ""},
 		{"registry archive", from(`registry: {url: "oci-archive:///disk.tar"}`), "", ""},
+		{"registry archive by the node", from(`registry: {url: "oci-archive:///disk.tar", pullMethod: node}`), "spec.source.registry.pullMethod", "only docker://"},
 		{"registry without a scheme", from(`registry: {url: "example.com/a:1", pullMethod: kubelet}`), "spec.source.registry.url spec.source.registry.pullMethod", "docker://"},
 		{"registry empty", from(`registry: {}`), "spec.source.registry", ""},
 		{"blank archive", from(`blank: {}`) + `, contentType: archive`, "spec.contentType", ""},

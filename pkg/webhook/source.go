@@ -93,6 +93,9 @@ func validateRegistry(s *cdiv1.DataVolumeSourceRegistry, at *field.Path) field.E
 	}
 	if method := ptr.Deref(s.PullMethod, ""); method != "" {
 		problems = append(problems, oneOf(method, at.Child("pullMethod"), cdiv1.RegistryPullPod, cdiv1.RegistryPullNode)...)
+		if method == cdiv1.RegistryPullNode && strings.HasPrefix(ptr.Deref(s.URL, ""), cdiv1.RegistrySchemeOci) {
+			problems = append(problems, field.Invalid(at.Child("pullMethod"), method, "a kubelet pulls only docker:// images"))
+		}
 	}
 	return problems
 }

@@ -10,8 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
@@ -25,6 +23,7 @@ import (
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/settings"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/depend"
 	"github.com/decant-project/decant/pkg/controller/internal/index"
 )
@@ -85,8 +84,8 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if err := r.converge(ctx, seen); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	if err := r.converge(ctx, seen); !change.IsStale(err) {
+		return reconcile.Result{}, err
 	}
 	return reconcile.Result{}, nil
 }
@@ -106,20 +105,20 @@ func (r *reconciler) converge(ctx context.Context, seen *world) error {
 		return r.client.Create(ctx, settings.Stock())
 	}
 	// The CDIConfig comes first, so that whoever waits for Available finds it.
-	if config := wantedConfig(active, seen); seen.config == nil {
+	config := wantedConfig(active, seen)
+	if seen.config == nil {
 		return r.client.Create(ctx, config)
-	} else if !equality.Semantic.DeepEqual(config, seen.config) {
-		return r.client.Update(ctx, config)
+	}
+	if err := change.Patch(ctx, r.client, seen.config, config); err != nil {
+		return err
 	}
 	if active == nil {
 		return r.removeWorkers(ctx)
 	}
 	for i := range seen.cdis.Items {
 		cdi := &seen.cdis.Items[i]
-		if wanted := wantedCDI(cdi, active, seen.config, metav1.Now()); !equality.Semantic.DeepEqual(wanted, cdi) {
-			if err := r.client.Update(ctx, wanted); err != nil {
-				return err
-			}
+		if err := change.Patch(ctx, r.client, cdi, wantedCDI(cdi, active, config, metav1.Now())); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -131,8 +130,8 @@ func (r *reconciler) removeWorkers(ctx context.Context) error {
 		return err
 	}
 	for i := range pods.Items {
-		if pod := &pods.Items[i]; index.IsHelper(pod) && pod.DeletionTimestamp == nil {
-			if err := r.client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil {
+		if pod := &pods.Items[i]; index.IsHelper(pod) {
+			if err := change.Delete(ctx, r.client, pod); err != nil {
 				return err
 			}
 		}

@@ -3,19 +3,18 @@ package datasource
 
 import (
 	"context"
-	"strings"
 
 	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/depend"
 	"github.com/decant-project/decant/pkg/controller/internal/snapshots"
 )
@@ -49,11 +48,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	wanted := stored.DeepCopy()
-	if report(wanted, found, metav1.Now()); equality.Semantic.DeepEqual(wanted, stored) {
-		return reconcile.Result{}, nil
-	}
-	if err := r.client.Update(ctx, wanted); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	report(wanted, found, metav1.Now())
+	if err := change.Patch(ctx, r.client, stored, wanted); !change.IsStale(err) {
+		return reconcile.Result{}, err
 	}
 	return reconcile.Result{}, nil
 }
@@ -71,7 +68,7 @@ func report(dataSource *cdiv1.DataSource, found finding, now metav1.Time) {
 	condition.Set(status, found.reason, found.message, now)
 	dataSource.Status = cdiv1.DataSourceStatus{Source: found.source, Conditions: []cdiv1.DataSourceCondition{condition}}
 	for key, value := range found.labels {
-		if domain, _, qualified := strings.Cut(key, "/"); qualified && strings.HasSuffix("."+domain, ".kubevirt.io") {
+		if names.IsKubeVirtKey(key) {
 			metav1.SetMetaDataLabel(&dataSource.ObjectMeta, key, value)
 		}
 	}

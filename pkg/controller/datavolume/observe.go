@@ -112,7 +112,7 @@ func observeDriver(ctx context.Context, reader client.Reader, w *world) error {
 func (r *reconciler) observeDraft(ctx context.Context, reader client.Reader, w *world) (err error) {
 	spec := &w.volume.Spec
 	if w.draft = claimspec.Of(spec); w.completes() {
-		w.draft, err = claimspec.Complete(ctx, reader, w.settings, w.draft, spec.ContentType)
+		w.draft, err = claimspec.Complete(ctx, reader, w.draft, spec.ContentType)
 	}
 	if incomplete, ok := errors.AsType[*claimspec.Incomplete](err); ok {
 		w.incomplete = hold.ClaimIncomplete(incomplete.Message)

@@ -9,8 +9,6 @@ import (
 	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +18,7 @@ import (
 
 	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/depend"
 	"github.com/decant-project/decant/pkg/controller/internal/snapshots"
 )
@@ -58,8 +57,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if seen.class == nil {
 		r.reads.Forget(request.NamespacedName)
 	}
-	if err := r.converge(ctx, seen); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	if err := r.converge(ctx, seen); !change.IsStale(err) {
+		return reconcile.Result{}, err
 	}
 	return reconcile.Result{}, nil
 }
@@ -87,7 +86,7 @@ func (r *reconciler) converge(ctx context.Context, seen *world) error {
 		if profile == nil || profile.Status.StorageClass == nil {
 			return nil
 		}
-		return r.client.Delete(ctx, profile, client.Preconditions{UID: &profile.UID})
+		return change.Delete(ctx, r.client, profile)
 	}
 	if profile == nil {
 		profile = &cdiv1.StorageProfile{ObjectMeta: metav1.ObjectMeta{Name: seen.class.Name, Labels: names.AppLabels()}}
@@ -96,17 +95,15 @@ func (r *reconciler) converge(ctx context.Context, seen *world) error {
 		}
 	}
 	// The minimum precedes the status, since a profile with a status is taken to be complete.
+	annotated := profile.DeepCopy()
 	if advice, _ := adviceFor(seen.class); advice.minimum != "" && !metav1.HasAnnotation(profile.ObjectMeta, names.MinimumClaimSize) {
-		metav1.SetMetaDataAnnotation(&profile.ObjectMeta, names.MinimumClaimSize, advice.minimum)
-		if err := r.client.Update(ctx, profile); err != nil {
-			return err
-		}
+		metav1.SetMetaDataAnnotation(&annotated.ObjectMeta, names.MinimumClaimSize, advice.minimum)
 	}
-	status := statusOf(profile, seen, metav1.Now())
-	if equality.Semantic.DeepEqual(status, profile.Status) {
-		return nil
+	if err := change.Patch(ctx, r.client, profile, annotated); err != nil {
+		return err
 	}
-	profile.Status = status
-	// The reply is decoded into the object, and the sets may be those of the table.
-	return r.client.Status().Update(ctx, profile.DeepCopy())
+	// A copy, since the reply is decoded into it, and the sets may be those of the table.
+	reported, status := annotated.DeepCopy(), statusOf(annotated, seen, metav1.Now())
+	status.DeepCopyInto(&reported.Status)
+	return change.PatchStatus(ctx, r.client, annotated, reported)
 }
