@@ -53,13 +53,11 @@ const (
 )
 
 // A frame's header is its kind (1 byte), its payload's length (4), offset (8),
-// done (8), and the CRC-32C (4) of all headers' other fields and all payloads so far.
+// done (8), and the CRC-32 (4) of all headers' other fields and all payloads so far.
 const (
 	summedSize = 21
 	headerSize = summedSize + 4
 )
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 type frame struct {
 	kind frameKind
@@ -114,7 +112,7 @@ func (e *encoder) write(kind frameKind, offset int64, payload []byte) error {
 	head = binary.BigEndian.AppendUint32(head, uint32(len(payload)))
 	head = binary.BigEndian.AppendUint64(head, uint64(offset))
 	head = binary.BigEndian.AppendUint64(head, uint64(e.done))
-	e.sum = crc32.Update(crc32.Update(e.sum, castagnoli, head), castagnoli, payload)
+	e.sum = crc32.Update(crc32.Update(e.sum, crc32.IEEETable, head), crc32.IEEETable, payload)
 	if _, err := e.out.Write(binary.BigEndian.AppendUint32(head, e.sum)); err != nil {
 		return err
 	}
@@ -179,7 +177,7 @@ func (d *decoder) read(buf []byte) (frame, error) {
 	if _, err := io.ReadFull(d.in, f.payload); err != nil {
 		return frame{}, broken(err)
 	}
-	d.sum = crc32.Update(crc32.Update(d.sum, castagnoli, head[:summedSize]), castagnoli, f.payload)
+	d.sum = crc32.Update(crc32.Update(d.sum, crc32.IEEETable, head[:summedSize]), crc32.IEEETable, f.payload)
 	if d.sum != binary.BigEndian.Uint32(head[summedSize:]) {
 		return frame{}, garbled("data that fails its checksum")
 	}

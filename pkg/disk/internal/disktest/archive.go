@@ -1,0 +1,78 @@
+package disktest
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"crypto"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// Member is a file in an archive.
+type Member struct {
+	Name string
+	Data []byte
+}
+
+// Tar packs members in order, and pads nothing after the end marker.
+func Tar(t testing.TB, members ...Member) []byte {
+	t.Helper()
+	var archive bytes.Buffer
+	out := tar.NewWriter(&archive)
+	for _, m := range members {
+		check(t, out.WriteHeader(&tar.Header{Name: m.Name, Size: int64(len(m.Data)), Mode: 0o644}))
+		_, err := out.Write(m.Data)
+		check(t, err)
+	}
+	check(t, out.Close())
+	return archive.Bytes()
+}
+
+// Zip packs members as a stream: each one's size follows its data.
+func Zip(t testing.TB, method uint16, members ...Member) []byte {
+	t.Helper()
+	var archive bytes.Buffer
+	out := zip.NewWriter(&archive)
+	for _, m := range members {
+		file, err := out.CreateHeader(&zip.FileHeader{Name: m.Name, Method: method})
+		check(t, err)
+		_, err = file.Write(m.Data)
+		check(t, err)
+	}
+	check(t, out.Close())
+	return archive.Bytes()
+}
+
+// OVF describes an appliance with the given files, of which those not named *.iso are disks.
+func OVF(files ...string) Member {
+	var references, disks strings.Builder
+	for i, name := range files {
+		fmt.Fprintf(&references, `<File ovf:href="%s" ovf:id="file%d"/>`, name, i)
+		if !strings.HasSuffix(name, ".iso") {
+			fmt.Fprintf(&disks, `<Disk ovf:diskId="disk%d" ovf:fileRef="file%d"/>`, i, i)
+		}
+	}
+	const space = "http://schemas.dmtf.org/ovf/envelope/1"
+	return Member{"vm.ovf", fmt.Appendf(nil, `<?xml version="1.0" encoding="UTF-8"?><Envelope xmlns="%s" xmlns:ovf="%s">`+
+		`<References>%s</References><DiskSection>%s</DiskSection></Envelope>`, space, space, &references, &disks)}
+}
+
+// Manifest lists the digests of members.
+func Manifest(algorithm crypto.Hash, members ...Member) Member {
+	var text []byte
+	for _, m := range members {
+		sum := algorithm.New()
+		sum.Write(m.Data)
+		text = fmt.Appendf(text, "%s(%s)= %x\n", strings.ReplaceAll(algorithm.String(), "-", ""), m.Name, sum.Sum(nil))
+	}
+	return Member{"vm.mf", text}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
