@@ -1,0 +1,214 @@
+package datavolume
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/decant-project/decant/internal/plugin"
+	"github.com/decant-project/decant/internal/testing/apienv"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/hold"
+)
+
+const golden = `claim "images/golden"`
+
+var noon = time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
+
+// states lists every way for a volume to wait or fail, with its reason and its words.
+var states = map[string]struct {
+	hold            *hold.Hold
+	reason, message string
+}{
+	"ClaimIncomplete": {hold.ClaimIncomplete("No access modes are known"), "ErrClaimNotValid",
+		`No access modes are known`},
+	"ClaimRefused": {hold.ClaimRefused("disk", "maximum storage usage is 1Gi"), "ErrClaimNotValid",
+		`Claim "disk" was refused, and is made once the cluster accepts it: maximum storage usage is 1Gi`},
+	"ClaimNotMade": {hold.ClaimNotMade("disk", "the server is busy"), "NotFound",
+		`Claim "disk" could not be made yet, and is tried again: the server is busy`},
+	"ClaimComing": {hold.ClaimComing("disk"), "NotFound",
+		`Making claim "disk"`},
+	"ClaimNew": {hold.ClaimNew("disk"), "Pending",
+		`Claim "disk" has been made, and is next to be filled`},
+	"ClaimUnrelated": {hold.ClaimUnrelated("disk"), "ErrResourceExists",
+		`Claim "disk" already exists and was not made for this DataVolume, so it is left as it is: delete it, or annotate the DataVolume with cdi.kubevirt.io/allowClaimAdoption=true to take it over with its data`},
+	"ClaimOwned": {hold.ClaimOwned("disk", "StatefulSet", "db"), "ErrResourceExists",
+		`Claim "disk" already exists and belongs to another StatefulSet "db": this DataVolume goes on once that claim is gone or has no controller`},
+	"ClaimHalfFull": {hold.ClaimHalfFull("disk"), "ErrResourceExists",
+		`Claim "disk" already exists, but the transfer into it has not finished, so it is not taken over: let it finish, or delete the claim`},
+	"ClaimDeleting": {hold.ClaimDeleting("disk"), "Pending",
+		`Claim "disk" is being deleted: that ends once no pod uses it and its finalizers are gone`},
+	"VolumeLost": {hold.VolumeLost("disk", "pv-1"), "ClaimLost",
+		`Claim "disk" has lost its PersistentVolume "pv-1": bring that back, or delete the claim to have a new one filled`},
+	"ClaimNotRestored": {hold.ClaimNotRestored("disk"), "NotFound",
+		`The DataVolume is marked as already populated, so it makes no claim: waiting for claim "disk" with annotation cdi.kubevirt.io/storage.populatedFor=disk`},
+	"WrongVolume": {hold.WrongVolume("disk", "pv-1"), "Error",
+		`Claim "disk" was bound to PersistentVolume "pv-1", which does not hold the data and is left as it is: delete the claim to start again`},
+	"Ownerless": {hold.Ownerless("disk"), "Pending",
+		`Nothing asks for claim "disk" to be filled any more: create its DataVolume again, or delete the claim`},
+	"PopulatorMissing": {hold.PopulatorMissing("VolumeImportSource", "fedora"), "Pending",
+		`VolumeImportSource "fedora" does not exist: create it in the claim's namespace`},
+	"PopulatorReserved": {hold.PopulatorReserved("fedora", "other"), "Error",
+		`VolumeImportSource "fedora" is for claim "other" only: use a source without targetClaim`},
+	"Unbuilt": {hold.Unbuilt("vddk"), "Error",
+		`Source "vddk" is not supported: use http, s3, gcs, registry, upload, blank or a clone`},
+	"ArchiveOnBlock": {hold.ArchiveOnBlock("disk"), "Error",
+		`Claim "disk" is a Block volume, which cannot hold content type archive: use volumeMode Filesystem`},
+	"NoConsumer": {hold.NoConsumer("disk", "late"), "Pending",
+		`Storage class "late" makes a volume only once a pod is scheduled with it: start a pod or VM that uses claim "disk", or annotate it with cdi.kubevirt.io/storage.bind.immediate.requested`},
+	"ClassMissing": {hold.ClassMissing("fast", "1Gi"), "Pending",
+		`Storage class "fast" does not exist: create it, or a PersistentVolume of that class with at least 1Gi`},
+	"NoDefaultClass": {hold.NoDefaultClass("disk", "1Gi"), "Pending",
+		`Claim "disk" names no storage class and the cluster has no default: mark a class as the default, or create a PersistentVolume without a class with at least 1Gi`},
+	"NoStaticVolume": {hold.NoStaticVolume("disk", "local", "1Gi"), "Pending",
+		`No PersistentVolume fits claim "disk": create one of class "local" with at least 1Gi and the claim's modes and selector`},
+	"NamedVolume": {hold.NamedVolume("disk", "pv-1", "1Gi"), "Pending",
+		`Claim "disk" waits for PersistentVolume "pv-1", which must exist, be free, and have the claim's class and modes and at least 1Gi`},
+	"Provisioning": {hold.Provisioning("fast", "csi.example"), "Pending",
+		`Waiting for provisioner "csi.example" of storage class "fast" to make the volume`},
+	"ProvisionerFailed": {hold.ProvisionerFailed("fast", "pool is full"), "Pending",
+		`Storage class "fast" could not make the volume, and keeps trying: pool is full`},
+	"Populating": {hold.Populating("VolumeSnapshot", "monday"), "Pending",
+		`Waiting for the volume to be made from VolumeSnapshot "monday", which must exist and be ready`},
+	"NoDriver": {hold.NoDriver("local"), "Pending",
+		`Storage class "local" has no CSIDriver, so it ignores the claim's data source: use a CSI class`},
+	"VolumeRefused": {hold.VolumeRefused("disk", "denied by policy"), "Pending",
+		`A volume for claim "disk" could not be requested, and is tried again: denied by policy`},
+	"Quota": {hold.Quota("storage", "team", "87Mi of requests.storage (limit 1Gi)"), "ErrExceededQuota",
+		`ResourceQuota "storage" in namespace "team" is short of 87Mi of requests.storage (limit 1Gi): raise it, or free that much`},
+	"QuotaPromised": {hold.QuotaPromised("storage", "other"), "ErrExceededQuota",
+		`The room left in ResourceQuota "storage" is needed to fill claim "other": this volume follows once that has bound, or the quota is raised`},
+	"Growing": {hold.Growing("fast", "2Gi"), "Pending",
+		`Waiting for storage class "fast" to grow the cloned volume to 2Gi`},
+	"GrowthFailed": {hold.GrowthFailed("fast", "2Gi", "pool is full"), "Pending",
+		`Storage class "fast" could not grow the cloned volume to 2Gi, and keeps trying: pool is full`},
+	"StaticVolumeBinding": {hold.StaticVolumeBinding("disk", "pv-1"), "Pending",
+		`Waiting for claim "disk" to bind to PersistentVolume pv-1, which already holds the data`},
+	"Queued": {hold.Queued("workers", 200, "decant.io/max-workers"), "Pending",
+		`Queued: the limit of 200 running workers is reached. Namespaces take turns as others finish; annotation decant.io/max-workers on the CDI resource sets the limit`},
+	"TargetInUse": {hold.TargetInUse("ImportTargetInUse", "disk", "vm"), "Pending",
+		`Pod "vm" uses claim "disk", which is filled only while no pod does: delete that pod, or let it finish`},
+	"WorkerStarting": {hold.WorkerStarting(), "Pending",
+		`Starting the worker`},
+	"WorkerRefused": {hold.WorkerRefused("service account not found"), "ErrStartingPod",
+		`The worker could not be created, and is tried again: service account not found`},
+	"Unschedulable": {hold.Unschedulable("Insufficient cpu"), "Unschedulable",
+		`No node can run the worker: make room on one, or change spec.workload or podResourceRequirements of the CDI resource. The scheduler says: Insufficient cpu`},
+	"PairUnschedulable": {hold.PairUnschedulable("Insufficient cpu"), "Unschedulable",
+		`No node can run one of the copy's two workers, so both stepped back: make room, or change spec.workload of the CDI resource. The scheduler said: Insufficient cpu`},
+	"ImageUnavailable": {hold.ImageUnavailable("registry.example/disk:1", "not found"), "ImagePullFailed",
+		`The node cannot pull image "registry.example/disk:1": check its name, and imagePullSecrets of the CDI resource or the service account. The kubelet says: not found`},
+	"ObjectMissing": {hold.ObjectMissing("Secret", "login", "team"), "ContainerCreating",
+		`Secret "login" not found: create it in namespace "team", and the worker starts within two minutes`},
+	"WorkerStuck": {hold.WorkerStuck("ContainerCreating", "attach timed out"), "ContainerCreating",
+		`The worker cannot start, and the node keeps trying: attach timed out`},
+	"OutOfMemory": {hold.OutOfMemory(), "Error",
+		`The worker ran out of memory: raise the limit in spec.config.podResourceRequirements of the CDI resource`},
+	"WorkerDied": {hold.WorkerDied("exit code 2"), "Error",
+		`The worker stopped before it had finished: exit code 2`},
+	"Retrying": {hold.Retrying(hold.Error, "The server answered 404", noon), "Error",
+		`The server answered 404. The next attempt is at 2026-01-02T12:00:00Z`},
+	"WrongChecksum": {hold.WrongChecksum("The checksum differs"), "ChecksumError",
+		`The checksum differs. This is not tried again: create the volume anew with the right checksum`},
+	"ProxyCAMissing": {hold.ProxyCAMissing("proxy-ca", "cdi"), "ErrStartingPod",
+		`ConfigMap "proxy-ca", the import proxy's trustedCAProxy, not found: create it in namespace "cdi"`},
+	"Uninstalling": {hold.Uninstalling(), "Pending",
+		`The CDI resource is being removed, so no worker starts: the work goes on once there is one again`},
+	"SourceMissing": {hold.SourceMissing(golden), "CloneWithoutSource",
+		`The source, claim "images/golden", does not exist: the clone starts once it does`},
+	"DataSourceEmpty": {hold.DataSourceEmpty("images/fedora"), "CloneWithoutSource",
+		`DataSource "images/fedora" does not exist or points at nothing: the clone starts once it names a claim or snapshot`},
+	"SourceUnfinished": {hold.SourceUnfinished(golden, "is not bound"), "CloneScheduled",
+		`The source, claim "images/golden", is not bound: the clone starts once it is ready`},
+	"SourceInUse": {hold.SourceInUse(golden, "builder"), "Pending",
+		`Pod "builder" has the source, claim "images/golden", mounted writable: the clone starts once that pod has stopped`},
+	"NoGrant": {hold.NoGrant(golden), "CloneValidationFailed",
+		`Nobody was authorized to clone claim "images/golden" into this DataVolume: create it anew as a user with role cdi.kubevirt.io:clone-sourcer in the source's namespace, or with a clone token`},
+	"GrantSpent": {hold.GrantSpent("disk"), "CloneValidationFailed",
+		`Claim "disk" was deleted, and this DataVolume's one permitted clone from another namespace is spent: create the DataVolume anew to clone again`},
+	"GrantExpired": {hold.GrantExpired(golden, noon), "CloneValidationFailed",
+		`The clone token for claim "images/golden" expired at 2026-01-02T12:00:00Z: create the DataVolume anew with a new one`},
+	"SourceReplaced": {hold.SourceReplaced(golden), "CloneValidationFailed",
+		`The source, claim "images/golden", was replaced after the clone token was made: create the DataVolume anew with a new token`},
+	"CloneTooSmall": {hold.CloneTooSmall(golden, "1Gi", "2Gi"), "CloneValidationFailed",
+		`A size of 1Gi is smaller than the source, claim "images/golden": ask for at least 2Gi`},
+	"CloneUnsized": {hold.CloneUnsized(golden), "CloneValidationFailed",
+		`The source, claim "images/golden", reports a size of 0: create the DataVolume anew with a size`},
+	"ContentDiffers": {hold.ContentDiffers(golden, "archive", "kubevirt"), "CloneValidationFailed",
+		`The source, claim "images/golden", has content type archive, not kubevirt: ask for contentType archive`},
+	"Measuring": {hold.Measuring(golden), "CloneScheduled",
+		`Reading the size of the disk in claim "images/golden"`},
+	"Unmeasurable": {hold.Unmeasurable(golden, "there is no disk.img"), "CloneScheduled",
+		`The size of the disk in claim "images/golden" could not be read, and is tried again: there is no disk.img`},
+	"StrategyImpossible": {hold.StrategyImpossible("snapshot", "the volume modes of source and target differ"), "CloneValidationFailed",
+		`Annotation cdi.kubevirt.io/cloneType asks for "snapshot", but the volume modes of source and target differ: mend that, or create the volume anew without the annotation`},
+	"NoClassForSnapshot": {hold.NoClassForSnapshot(golden, "csi.example"), "Pending",
+		`The source, claim "images/golden", must be restored before it can be copied: create a storage class with provisioner "csi.example"`},
+	"SnapshotFailed": {hold.SnapshotFailed(golden, "pool is full"), "Pending",
+		`A snapshot of claim "images/golden" could not be taken, and is tried again: pool is full`},
+	"Cloning": {hold.Cloning(golden, "copy"), "Pending",
+		`About to clone claim "images/golden" with strategy copy`},
+	"RestoreIntercepted": {hold.RestoreIntercepted(golden, "pv-1"), "Pending",
+		`The source, claim "images/golden", cannot be restored while PersistentVolume "pv-1" waits for a claim of its class, since Kubernetes would bind that in its place: bind or remove it`},
+}
+
+func TestEveryStateIsListed(t *testing.T) {
+	files, err := filepath.Glob("../internal/hold/*.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	found := 0
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range regexp.MustCompile(`(?m)^func ([A-Z]\w+)\(.*\*Hold \{`).FindAllSubmatch(source, -1) {
+			found++
+			if _, listed := states[string(match[1])]; !listed {
+				t.Errorf("hold.%s has no row", match[1])
+			}
+		}
+	}
+	if found != len(states) {
+		t.Errorf("%d rows for %d states", len(states), found)
+	}
+}
+
+func TestEveryStateExplainsItself(t *testing.T) {
+	for name, state := range states {
+		if state.hold.Reason != state.reason || state.hold.Message != state.message {
+			t.Errorf("%s:\n got %s: %s\nwant %s: %s", name, state.hold.Reason, state.hold.Message, state.reason, state.message)
+		}
+	}
+}
+
+func TestThePluginPrintsEveryState(t *testing.T) {
+	env := apienv.Start(t, apienv.Options{})
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	if err := os.WriteFile(kubeconfig, env.Test.KubeConfig, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	volume := &cdiv1.DataVolume{ObjectMeta: metav1.ObjectMeta{Namespace: env.Namespace(t), Name: "disk"}}
+	if err := env.Client.Create(t.Context(), volume); err != nil {
+		t.Fatal(err)
+	}
+	for name, state := range states {
+		volume.Status = statusFor(volume, (&world{claim: ownClaim()}).standingOf(cdiv1.Pending, state.hold), noon)
+		if err := env.Client.Status().Update(t.Context(), volume); err != nil {
+			t.Fatal(err)
+		}
+		var out bytes.Buffer
+		args := []string{"kubectl-decant", "status", "disk", "--kubeconfig", kubeconfig, "-n", volume.Namespace}
+		if code := plugin.Run(t.Context(), args, genericiooptions.IOStreams{Out: &out, ErrOut: &out}); code != 0 || !strings.Contains(out.String(), state.message) {
+			t.Errorf("%s: exit code %d, after:\n%s", name, code, &out)
+		}
+	}
+}
