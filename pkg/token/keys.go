@@ -28,7 +28,7 @@ var (
 
 const (
 	issuer = "decant.io"
-	// maxLength bounds what is parsed. A token with the longest legal names has about 1,400 bytes.
+	// maxLength bounds what is parsed. The longest legal names fit several times over.
 	maxLength = 8 << 10
 )
 
