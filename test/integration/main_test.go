@@ -178,7 +178,11 @@ func (c cluster) noLitter(namespaces ...string) {
 	for _, namespace := range namespaces {
 		for _, list := range []client.ObjectList{&corev1.PodList{}, &corev1.SecretList{}, &corev1.PersistentVolumeClaimList{}, &snapshotv1.VolumeSnapshotList{}} {
 			c.eventually(func() error {
-				return errors.Join(c.Client.List(ctx, list, client.InNamespace(namespace)), meta.EachListItem(list, func(item runtime.Object) error {
+				err := c.Client.List(ctx, list, client.InNamespace(namespace))
+				if meta.IsNoMatchError(err) {
+					return nil // There is no snapshot API yet.
+				}
+				return errors.Join(err, meta.EachListItem(list, func(item runtime.Object) error {
 					if object, _ := item.(client.Object); strings.HasPrefix(object.GetName(), names.HelperPrefix) {
 						return fmt.Errorf("%T %s is left", object, object.GetName())
 					}

@@ -161,7 +161,7 @@ func Run(t testing.TB, program string, args ...string) *os.Process {
 		_ = command.Wait()
 		must(t, log.Close())
 		if text, err := os.ReadFile(log.Name()); t.Failed() && err == nil {
-			t.Logf("%s: ...%s", filepath.Base(program), text[max(0, len(text)-1500):])
+			t.Logf("%s: ...%s", filepath.Base(program), text[max(0, len(text)-600):])
 		}
 	})
 	return command.Process
