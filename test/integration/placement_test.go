@@ -53,7 +53,7 @@ func (c cluster) localGolden(node string) *cdiv1.DataVolume {
 
 // workerNodes notes the node of each worker from now on, by the worker's kind.
 func (c cluster) workerNodes() *sync.Map {
-	watcher, err := c.Client.Watch(ctx, &corev1.PodList{}, client.HasLabels{names.WorkerKind})
+	watcher, err := c.Client.Watch(ctx, &corev1.PodList{}, client.HasLabels{names.WorkerKind}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	c.must(err)
 	c.Cleanup(watcher.Stop)
 	nodes := &sync.Map{}
