@@ -44,7 +44,7 @@ func (p *plugin) addTargetFlags(cmd *cobra.Command, t *target, sizeUsage string)
 	flags.StringVar(&t.class, "storage-class", "", "Storage class of the volume. The default is the cluster's.")
 	// Each class has a profile of its name, and everyone may list those.
 	completeFlag(cmd, "storage-class", p.clusterNames(cluster.Profiles))
-	choiceVar(cmd, &t.accessMode, "access-mode", "", "Access mode of the volume. The default comes from the class's StorageProfile.",
+	choiceVar(cmd, &t.accessMode, "access-mode", "", "Access mode of the volume. The default comes from the class's StorageProfile, or is ReadWriteOnce.",
 		string(corev1.ReadWriteOnce), string(corev1.ReadWriteMany), string(corev1.ReadOnlyMany), string(corev1.ReadWriteOncePod))
 	choiceVar(cmd, &t.volumeMode, "volume-mode", "", "Volume mode. The default comes from the class's StorageProfile.",
 		string(corev1.PersistentVolumeFilesystem), string(corev1.PersistentVolumeBlock))
@@ -104,6 +104,10 @@ func optional[T comparable](value T) *T {
 func (p *plugin) create(ctx context.Context, api *cluster.Client, t *target, dv *cdiv1.DataVolume) (*cluster.Volume, error) {
 	if t.dryRun == dryRunClient {
 		return nil, p.print(t, dv, "created (dry run)")
+	}
+	if t.accessMode == "" && api.LacksAccessModes(ctx, t.class, t.archive) {
+		// The DataVolume would wait for an admin, and nearly all storage offers this mode.
+		dv.Spec.Storage.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 	}
 	created, err := api.Create(ctx, dv, t.dryRun == dryRunServer)
 	operation := "created"

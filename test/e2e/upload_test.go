@@ -138,8 +138,15 @@ func TestUploadOfAnArchive(t *testing.T) {
 	u.expect(u.send(http.MethodHead, "/v1beta1/upload-async", nil), http.StatusNotFound)
 	u.expect(u.post(escaping), http.StatusBadRequest, "../outside")
 	pluginRun(ns, 0, "upload", "v", rig.TempFile(t, good))
-	expect(t, "the volume", ns.RunPod("v", `cd /volume; ls | grep -v lost+found; stat -c %a bin/run; sha256sum <link | head -c 64`),
-		"bin\nlink\n750\n"+digestOf(data))
+	ns.Inspect("v", func(root string) {
+		expect(t, "the digest behind the link", digestOf(rig.ReadFile(t, filepath.Join(root, "link"))), digestOf(data))
+		file, err := os.Stat(filepath.Join(root, "bin/run"))
+		rig.Must(t, err)
+		expect(t, "the mode", file.Mode(), 0o750)
+		if _, err := os.Stat(filepath.Join(root, "leftover")); !errors.Is(err, os.ErrNotExist) {
+			t.Errorf("a file of the refused archive is left: %v", err)
+		}
+	})
 }
 
 func TestUploadResumesFromZeroAfterALostWorker(t *testing.T) {
