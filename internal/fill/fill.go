@@ -3,6 +3,7 @@
 package fill
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -107,7 +108,8 @@ func (f *Filler) writeDisk(ctx context.Context, in *meter) (disk.Info, error) {
 	info, err := disk.Convert(ctx, disk.Input{Reader: in, Size: in.stream.Size, Ranges: in.stream.Ranges}, target, disk.Options{
 		Member: f.Member, SpillDir: f.Spill.Dir, SpillLimit: f.Spill.Limit, OnSpill: f.spilled.Store,
 	})
-	if err != nil {
+	// An interrupt may have ended a pipe's writer too, which looks like the end of a raw disk.
+	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return info, err
 	}
 	return info, target.Commit(info.VirtualSize)

@@ -41,6 +41,8 @@ func (f *Filler) Progress() worker.Progress {
 	waited := in.waited()
 	if last := f.note.Load(); last != nil && time.Since(last.at) < waited+noteLife {
 		progress.Note = last.text
+	} else if waited >= silence && in.stream.ReadCloser == nil {
+		progress.Note = "still opening the source"
 	} else if waited >= silence {
 		progress.Note = "waiting for the source to send data"
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/xml"
 	"net/http"
+	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -38,7 +40,7 @@ func New(spec worker.Source, notify source.Notify) (source.Source, error) {
 		return nil, err
 	}
 	if len(target.Path) < 2 || target.Path[len(target.Path)-1] == '/' {
-		return nil, fault.Errorf(fault.Unsupported, "%s names no object; the form is https://host/bucket/key", web.Show(target))
+		return nil, noObject(target)
 	}
 	transport, err := web.NewTransport(spec, notify)
 	if err != nil {
@@ -66,11 +68,20 @@ func New(spec worker.Source, notify source.Notify) (source.Source, error) {
 
 func (o *object) Open(ctx context.Context) (*source.Stream, error) {
 	guessed := o.region.Load()
-	stream, _, err := o.file.Open(ctx)
+	stream, header, err := o.file.Open(ctx)
 	if err != nil && o.credentials != nil && *o.region.Load() != *guessed {
-		stream, _, err = o.file.Open(ctx)
+		stream, header, err = o.file.Open(ctx)
+	}
+	// A path of one part is a key if the host names the bucket, and else gets a listing.
+	if err == nil && strings.Count(o.file.URL.Path, "/") == 1 && header.Get("ETag") == "" && strings.Contains(header.Get("Content-Type"), "/xml") {
+		_ = stream.Close()
+		return nil, noObject(o.file.URL)
 	}
 	return stream, err
+}
+
+func noObject(target *url.URL) error {
+	return fault.Errorf(fault.Unsupported, "%s names no object; the form is https://host/bucket/key", web.Show(target))
 }
 
 func (o *object) sign(request *http.Request) error {

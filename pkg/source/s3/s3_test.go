@@ -54,6 +54,7 @@ func TestSeaweedFS(t *testing.T) {
 		underTest.Fails(t, worker.Source{URL: server + private, Secret: origin.Login(t, origin.AccessKey, "wrong")}, fault.Access, "SignatureDoesNotMatch")
 		underTest.Fails(t, worker.Source{URL: server + private, Secret: origin.Mount(t, nil)}, fault.Access, "accessKeyId", "secretKey")
 		underTest.Fails(t, worker.Source{URL: server + private, Secret: origin.Login(t, "a", "\n")}, fault.Access, "secretKey", "empty")
+		underTest.Fails(t, worker.Source{URL: server + "/private", Secret: keys}, fault.Unsupported, "names no object")
 		underTest.Fails(t, worker.Source{URL: server + "/private/", Secret: keys}, fault.Unsupported, "names no object")
 	})
 }

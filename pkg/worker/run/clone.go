@@ -22,14 +22,25 @@ const (
 )
 
 func (a attempt) send(ctx context.Context) (worker.Result, error) {
-	receiver := worker.Name(worker.Receive, a.ClaimUID)
-	server, err := a.listen(func() worker.Progress { return worker.Progress{} }, route{peer.Path, receiver, peer.Handler(a.Volume)})
+	volume := route{peer.Path, worker.Name(worker.Receive, a.ClaimUID), until(a.NotAfter, peer.Handler(a.Volume))}
+	server, err := a.listen(func() worker.Progress { return worker.Progress{} }, volume)
 	if err != nil {
 		return worker.Result{}, err
 	}
 	defer server.close()
 	<-ctx.Done()
 	return worker.Result{}, errStopped
+}
+
+// until refuses the requests that begin after a time, unless that is zero.
+func until(notAfter time.Time, next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, request *http.Request) {
+		if !notAfter.IsZero() && time.Now().After(notAfter) {
+			http.Error(w, "the clone token expired at "+notAfter.UTC().Format(time.RFC3339), http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, request)
+	}
 }
 
 func (a attempt) receive(ctx context.Context) (worker.Result, error) {

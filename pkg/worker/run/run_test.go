@@ -234,6 +234,16 @@ func TestSenderOfAnotherClaimIsNotHeard(t *testing.T) {
 	failed(t, receive.run(t.Context()), fault.Transient, "does not answer")
 }
 
+func TestExpiredSenderStartsNoRead(t *testing.T) {
+	authority := newAuthority(t)
+	send, receive := newAttempt(t, worker.Send, claim, authority), newAttempt(t, worker.Receive, claim, authority)
+	must(t, os.WriteFile(send.diskPath(), data, 0o600))
+	send.NotAfter = time.Now()
+	start(t, send)
+	receive.PeerFile = filepath.Join(origin.Mount(t, map[string]string{"peer": send.address}).Dir, "peer")
+	failed(t, receive.run(t.Context()), fault.Transient, "clone token expired")
+}
+
 func TestEachRouteHasOneCaller(t *testing.T) {
 	authority := newAuthority(t)
 	send, upload := newAttempt(t, worker.Send, claim, authority), newAttempt(t, worker.Upload, claim, authority)

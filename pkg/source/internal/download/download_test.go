@@ -48,6 +48,15 @@ func half(etag string, length bool, then func(*http.Request)) http.HandlerFunc {
 	}
 }
 
+// unframed ends its body by closing the connection, as an HTTP/1.0 server may.
+func unframed(content []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("ETag", `"1"`)
+		w.Header().Set("Transfer-Encoding", "identity")
+		_, _ = w.Write(content)
+	}
+}
+
 func cut(*http.Request)     { panic(http.ErrAbortHandler) }
 func stall(r *http.Request) { <-r.Context().Done() }
 
@@ -84,7 +93,7 @@ func scripted(t *testing.T, answers ...http.HandlerFunc) *File {
 		Client:   &web.Client{Origin: target, Authorized: transport, Anonymous: transport},
 		URL:      target,
 		Notify:   notify,
-		patience: &patience{stall: time.Second, lastStall: time.Second, pauses: make([]time.Duration, 4)},
+		patience: &patience{stall: time.Second, firstStall: time.Second, pauses: make([]time.Duration, 4)},
 	}
 }
 
@@ -107,24 +116,26 @@ func TestContinuing(t *testing.T) {
 		// want is "whole", "restart" or a fault.Kind.
 		want string
 	}{
-		"cut":                  {answers{broken, rest}, "whole"},
-		"stalled":              {answers{half(tag, true, stall), rest}, "whole"},
-		"cut, with no length":  {answers{half(tag, false, cut), part(tag, data, size/2, 70_000, total), rest}, "whole"},
-		"short parts":          {answers{broken, part(tag, data, size/2, 60_000, total), part(tag, data, 60_000, 70_000, total), rest}, "whole"},
-		"down for a while":     {answers{broken, status(502), func(_ http.ResponseWriter, r *http.Request) { cut(r) }, rest}, "whole"},
-		"signed link expired":  {answers{redirect("/blob?s=1"), broken, status(403), redirect("/blob?s=2"), rest}, "whole"},
-		"sent to another file": {answers{redirect("/a"), broken, status(404), redirect("/b"), whole(tag, other)}, "restart"},
-		"changed":              {answers{broken, whole(`"2"`, other)}, "restart"},
-		"If-Range ignored":     {answers{broken, part(`"2"`, other, size/2, size, total)}, "restart"},
-		"ETag withheld":        {answers{broken, part("", other, size/2, size, total)}, "restart"},
-		"grown":                {answers{broken, part(tag, other, size/2, size, "100001")}, "restart"},
-		"shrunk":               {answers{broken, whole(tag, other[:10])}, "restart"},
-		"wrong range":          {answers{broken, part(tag, data, 0, size, total)}, "restart"},
-		"no ETag":              {answers{half("", true, cut), whole("", other)}, "restart"},
-		"no ETag, stalled":     {answers{half("", true, stall), whole("", other)}, "restart"},
-		"weak ETag":            {answers{half(`W/"1"`, true, cut), part(`W/"1"`, other, size/2, size, total)}, "restart"},
-		"deleted":              {answers{broken, status(404)}, string(fault.Access)},
-		"down for good":        {answers{broken, status(500)}, string(fault.Transient)},
+		"cut":                    {answers{broken, rest}, "whole"},
+		"stalled":                {answers{half(tag, true, stall), rest}, "whole"},
+		"cut, with no length":    {answers{half(tag, false, cut), part(tag, data, size/2, 70_000, total), rest}, "whole"},
+		"cut, with no framing":   {answers{unframed(data[:size/2]), rest}, "whole"},
+		"whole, with no framing": {answers{unframed(data), rest}, "whole"},
+		"short parts":            {answers{broken, part(tag, data, size/2, 60_000, total), part(tag, data, 60_000, 70_000, total), rest}, "whole"},
+		"down for a while":       {answers{broken, status(502), func(_ http.ResponseWriter, r *http.Request) { cut(r) }, rest}, "whole"},
+		"signed link expired":    {answers{redirect("/blob?s=1"), broken, status(403), redirect("/blob?s=2"), rest}, "whole"},
+		"sent to another file":   {answers{redirect("/a"), broken, status(404), redirect("/b"), whole(tag, other)}, "restart"},
+		"changed":                {answers{broken, whole(`"2"`, other)}, "restart"},
+		"If-Range ignored":       {answers{broken, part(`"2"`, other, size/2, size, total)}, "restart"},
+		"ETag withheld":          {answers{broken, part("", other, size/2, size, total)}, "restart"},
+		"grown":                  {answers{broken, part(tag, other, size/2, size, "100001")}, "restart"},
+		"shrunk":                 {answers{broken, whole(tag, other[:10])}, "restart"},
+		"wrong range":            {answers{broken, part(tag, data, 0, size, total)}, "restart"},
+		"no ETag":                {answers{half("", true, cut), whole("", other)}, "restart"},
+		"no ETag, stalled":       {answers{half("", true, stall), whole("", other)}, "restart"},
+		"weak ETag":              {answers{half(`W/"1"`, true, cut), part(`W/"1"`, other, size/2, size, total)}, "restart"},
+		"deleted":                {answers{broken, status(404)}, string(fault.Access)},
+		"down for good":          {answers{broken, status(500)}, string(fault.Transient)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -6,9 +6,16 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/decant-project/decant/pkg/source"
 	"github.com/decant-project/decant/pkg/source/internal/web"
+)
+
+// The reasons why a response cannot continue a download.
+const (
+	changed  = "changed on the server"
+	noRanges = "is not served in ranges"
 )
 
 // edition is a File as the first response showed it.
@@ -18,6 +25,8 @@ type edition struct {
 	location      *url.URL
 	etag, version string
 	size          int64 // or -1
+	// stall is how long a connection may be silent.
+	stall time.Duration
 }
 
 // provable says whether a later response can be shown to hold the same bytes.
@@ -55,14 +64,32 @@ func (e *edition) requestFrom(ctx context.Context, target *url.URL, header http.
 	}
 	if objection := e.objection(response, start); objection != "" {
 		_ = response.Body.Close()
+		if objection == noRanges {
+			e.file.rangesFailed.Store(true)
+		}
 		return nil, fmt.Errorf("%s %s, so %w", web.Show(e.file.URL), objection, source.ErrRestart)
 	}
 	return response, nil
 }
 
+// lengthAfter returns the file's length, once a body that stated none has ended
+// after so many bytes. An end that is only a closed connection may be a cut, so
+// the server is asked, if it can be.
+func (e *edition) lengthAfter(ctx context.Context, ended *http.Response, received int64) int64 {
+	if len(ended.TransferEncoding) > 0 || !e.provable() || received == 0 {
+		return received
+	}
+	response, err := e.request(ctx, received-1, received)
+	if err != nil {
+		return received
+	}
+	defer response.Body.Close()
+	_, total, _ := parseContentRange(response.Header.Get("Content-Range"))
+	return max(total, received)
+}
+
 // objection says why a response does not continue this edition at start, or "" if it does.
 func (e *edition) objection(response *http.Response, start int64) string {
-	const changed = "changed on the server"
 	// A version means something only for one resource; the query may be a fresh signature.
 	moved := web.Show(response.Request.URL) != web.Show(e.location)
 	if !e.file.Immutable && (moved || e.file.version(response.Header) != e.version) {
@@ -73,7 +100,7 @@ func (e *edition) objection(response *http.Response, start int64) string {
 	case response.StatusCode == http.StatusOK && start == 0 && response.ContentLength == e.size:
 		return ""
 	case response.StatusCode != http.StatusPartialContent || !ok || first != start:
-		return "is not served in ranges"
+		return noRanges
 	case e.size >= 0 && total != e.size:
 		return changed
 	}

@@ -3,6 +3,7 @@
 package download
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -16,16 +17,19 @@ import (
 
 // patience says how long a download bears with its server.
 type patience struct {
-	// stall is how long a connection may be silent if another can take over,
-	// and lastStall how long if giving up means starting again.
-	stall, lastStall time.Duration
+	// stall is how long a connection may be silent if another can take over.
+	stall time.Duration
+	// Where giving up means starting again, firstStall applies, and lastStall
+	// once that has happened: the server may just be slow.
+	firstStall, lastStall time.Duration
 	// pauses come before each of the attempts in a row that bring no byte.
 	pauses []time.Duration
 }
 
 var usualPatience = patience{
-	stall:     20 * time.Second,
-	lastStall: 2 * time.Minute,
+	stall:      20 * time.Second,
+	firstStall: time.Minute,
+	lastStall:  10 * time.Minute,
 	pauses: []time.Duration{
 		0, 250 * time.Millisecond, time.Second, 2 * time.Second, 4 * time.Second, 8 * time.Second,
 		15 * time.Second, 30 * time.Second, 30 * time.Second, 30 * time.Second,
@@ -49,6 +53,7 @@ type File struct {
 	patience *patience
 	// rangesFailed keeps a later Open from believing the server's Accept-Ranges.
 	rangesFailed atomic.Bool
+	opened       atomic.Bool
 }
 
 // StrongETag returns a response's ETag, unless it is weak: two files that
@@ -83,6 +88,7 @@ func (f *File) Open(ctx context.Context) (*source.Stream, http.Header, error) {
 		version:  f.version(response.Header),
 		size:     response.ContentLength,
 	}
+	pinned.stall = f.stallLimit(pinned.provable() && response.Header.Get("Accept-Ranges") != "none")
 	stream := &source.Stream{
 		ReadCloser: &reader{ctx: ctx, stop: stop, edition: pinned, end: pinned.size, connection: first},
 		Size:       pinned.size,
@@ -91,6 +97,19 @@ func (f *File) Open(ctx context.Context) (*source.Stream, http.Header, error) {
 		stream.Ranges = ranges{ctx, pinned}
 	}
 	return stream, response.Header, nil
+}
+
+func (f *File) limits() *patience { return cmp.Or(f.patience, &usualPatience) }
+
+func (f *File) stallLimit(resumable bool) time.Duration {
+	switch again := f.opened.Swap(true); {
+	case resumable && !f.rangesFailed.Load():
+		return f.limits().stall
+	case again:
+		return f.limits().lastStall
+	default:
+		return f.limits().firstStall
+	}
 }
 
 func (f *File) version(header http.Header) string {

@@ -1,7 +1,6 @@
 package download
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,23 +53,17 @@ func (r *reader) Close() error {
 	return nil
 }
 
-func (r *reader) patience() *patience { return cmp.Or(r.edition.file.patience, &usualPatience) }
-
 func (r *reader) receive(p []byte) int {
 	if r.end >= 0 {
 		p = p[:min(int64(len(p)), r.end-r.offset)]
 	}
-	stall := r.patience().stall
-	if !r.edition.provable() {
-		stall = r.patience().lastStall
-	}
-	n, err := r.connection.read(p, stall)
+	n, err := r.connection.read(p, r.edition.stall)
 	if n > 0 {
 		r.offset += int64(n)
 		r.fruitless = 0
 	}
 	if err == io.EOF && r.end < 0 {
-		r.end = r.offset
+		r.end = r.edition.lengthAfter(r.ctx, r.connection.response, r.offset)
 	}
 	if err != nil || r.offset == r.end {
 		r.connection.close()
@@ -87,7 +80,7 @@ func (r *reader) reconnect() error {
 	if !r.edition.provable() {
 		return fmt.Errorf("%w; the server gives no strong ETag to continue by, so %w", r.broke, source.ErrRestart)
 	}
-	pauses := r.patience().pauses
+	pauses := r.edition.file.limits().pauses
 	if r.fruitless == len(pauses) {
 		return fmt.Errorf("gave up after %d attempts to continue: %w", r.fruitless, r.broke)
 	}
