@@ -101,6 +101,20 @@ func TestMatchesAcrossALongWindow(t *testing.T) {
 	}
 }
 
+// Holes are not written into a window that holds zeros already, so later matches must still find zeros there.
+func TestMatchesIntoHoles(t *testing.T) {
+	var content []byte
+	for i := range 12 {
+		content = slices.Concat(content, disktest.Noise(byte(i), i*50_000), make([]byte, (12-i)*150_000))
+		for n := range 50 {
+			content = append(append(content, byte(n+1)), make([]byte, 40*n)...)
+		}
+	}
+	for _, command := range []string{"zstd --zstd=wlog=17", "zstd -5 --zstd=wlog=19"} {
+		unpacksTo(t, pack(t, content, command), content)
+	}
+}
+
 func TestWhatSurroundsTheData(t *testing.T) {
 	content := disktest.Sample(5, 70<<10)
 	gz, xz, zst := pack(t, content, "gzip"), pack(t, content, "xz -0"), pack(t, content, "zstd")

@@ -13,8 +13,11 @@ import (
 const (
 	// Slop is how far past its end a copy may write, so that it can move whole words.
 	Slop = 32
-	// MaxWindow is the most that zstd can ask for, and more than xz can.
-	MaxWindow = 2 << 30
+	// maxWindow is the most that zstd's tools ask for, and more than xz's do.
+	maxWindow = 2 << 30
+	// A header's word is not enough for more than longWindow: the output must first fill trialSize.
+	longWindow = 12 << 20
+	trialSize  = 2 << 20
 )
 
 // ErrDistance is a match that reaches back further than the data does.
@@ -29,6 +32,7 @@ type Window struct {
 	// LapEnd is where the earlier lap ended, or 0.
 	LapEnd int
 
+	full   int   // the length that Buf may grow to
 	reach  int   // of matches
 	wanted int64 // the reach that the file asked for
 }
@@ -39,17 +43,26 @@ func Over(buf []byte) *Window { return &Window{Buf: buf} }
 // Reset empties w, for matches up to reach bytes back and chunks of up to chunk
 // bytes. If memory does not allow that, only a match that goes so far fails.
 func (w *Window) Reset(reach int64, chunk int) {
-	w.wanted, w.reach = reach, int(min(reach, MaxWindow, memoryAllowance()))
-	size := w.reach + chunk + 2*Slop
+	w.wanted, w.reach = reach, int(min(reach, maxWindow, memoryAllowance()))
+	w.full, w.Pos, w.LapEnd = w.reach+chunk+2*Slop, 0, 0
+	size := w.full
+	if size > longWindow {
+		size = max(trialSize, chunk+Slop)
+	}
 	if cap(w.Buf) < size {
 		w.Buf = make([]byte, size)
 	}
-	w.Buf, w.Pos, w.LapEnd = w.Buf[:size], 0, 0
+	w.Buf = w.Buf[:min(cap(w.Buf), w.full)]
 }
 
 // Reserve makes room for a chunk of n bytes at Pos. It reports false if a Window from Over has none.
 func (w *Window) Reserve(n int) bool {
-	if w.Pos+n+Slop > len(w.Buf) && w.reach > 0 {
+	if w.Pos+n+Slop > len(w.Buf) && len(w.Buf) < w.full {
+		trial := w.Buf
+		w.Buf = make([]byte, w.full)
+		copy(w.Buf, trial)
+	}
+	if w.Pos+n+Slop > len(w.Buf) && w.full > 0 {
 		w.Pos, w.LapEnd = 0, w.Pos
 	}
 	return w.Pos+n+Slop <= len(w.Buf)
