@@ -14,7 +14,7 @@ import (
 	"github.com/decant-project/decant/pkg/volume"
 )
 
-// The disk needs all of the volume, and unpacks faster than the spill there is used up.
+// The disk needs all of the volume, on which a snapshot's data was spilled before that was known.
 func TestSpillMakesWayForTheDisk(t *testing.T) {
 	const size = 80 * sizing.MiB
 	root := t.TempDir()
