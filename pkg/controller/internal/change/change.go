@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,9 +26,10 @@ import (
 // change is on its way through a watch.
 var ErrStale = errors.New("the cache is behind")
 
-// IsStale reports whether err only says that the cache was behind.
+// IsStale reports whether err only says that the cache was behind, or is about to be because a namespace is going away.
 func IsStale(err error) bool {
-	return errors.Is(err, ErrStale) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+	return errors.Is(err, ErrStale) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
+		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
 // Backoff paces the retries of a reconcile that fails.
