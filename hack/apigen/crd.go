@@ -14,6 +14,10 @@ import (
 // maxApplied is how large an object kubectl's client-side apply can record in an annotation.
 const maxApplied = 256 << 10
 
+// goTime narrows the date-time format to what Go can decode. One object that
+// cannot be decoded would stop every list of its kind, and tenants write some statuses.
+const goTime = `^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
+
 // finish does to a CRD what controller-gen's markers cannot say.
 func finish(crd *apiextensionsv1.CustomResourceDefinition) {
 	stored := &crd.Spec.Versions[0]
@@ -21,6 +25,9 @@ func finish(crd *apiextensionsv1.CustomResourceDefinition) {
 		// Kubernetes documents these itself, and at a length that apply cannot carry.
 		if strings.Contains(path, ".affinity.") {
 			schema.Description = ""
+		}
+		if schema.Format == "date-time" {
+			schema.Pattern = goTime
 		}
 	})
 	if crd.Spec.Names.Kind == "CDI" {

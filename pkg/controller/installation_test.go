@@ -263,7 +263,7 @@ func (i installation) testLateAPIs() {
 	i.create("DataSource/frozen", `spec: {source: {snapshot: {namespace: default, name: image}}}`)
 	i.shows("DataSource/frozen", readiness, "False NotFound ")
 
-	_, err := envtest.InstallCRDs(i.Config, envtest.CRDInstallOptions{Paths: []string{apienv.SnapshotCRDs()}})
+	_, err := envtest.InstallCRDs(i.Config, envtest.CRDInstallOptions{Paths: []string{apienv.SnapshotCRDs()}, MaxTime: time.Minute})
 	i.must(err)
 	i.create(snapshots+"VolumeSnapshotClass/cold", `driver: ebs.csi.aws.com, deletionPolicy: Delete`)
 	i.create(snapshots+"VolumeSnapshot/image", `spec: {source: {persistentVolumeClaimName: image}}`)

@@ -55,6 +55,8 @@ func TestDataVolumeRules(t *testing.T) {
 		{"size with no unit", sized(`20`), sizeField, "did you mean 20Gi"},
 		{"size in GB", sized(`10GB`), sizeField, "did you mean 10Gi?"},
 		{"size beyond 64 bits", sized(`"1e30"`), sizeField, "at most 1Ei"},
+		{"size of a billion digits", sized(`"1e999999999"`), sizeField, "must be a size"},
+		{"limit of a billion decimals", blank + `, storage: {resources: {limits: {storage: "1e-999999999"}}}`, "spec.storage.resources.limits.storage", ""},
 		{"pvc without an access mode", blank + `, pvc: {` + size + `}`, "spec.pvc.accessModes", ""},
 		{"pvc with two access modes", blank + `, pvc: {accessModes: [ReadWriteOnce, ReadWriteMany], ` + size + `}`, "spec.pvc.accessModes", "exactly one"},
 		{"storage with two access modes", blank + `, storage: {accessModes: [ReadWriteOnce, ReadOnlyMany], ` + size + `}`, "", ""},

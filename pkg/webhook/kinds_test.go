@@ -31,6 +31,17 @@ func TestPopulatorSourceRules(t *testing.T) {
 	}
 }
 
+func TestATenantCannotStoreATimeThatGoCannotRead(t *testing.T) {
+	s := newSpace(t)
+	at := func(time string) error {
+		return s.try(`{kind: DataSource, metadata: {name: a}, spec: {source: {}}, status: {conditions: [{type: Ready, status: "True", lastHeartbeatTime: "` + time + `"}]}}`)
+	}
+	must(t, at("2026-01-02T03:04:05.6+01:00"))
+	for _, time := range []string{"2026-01-02t03:04:05z", "2026-01-02T03:04:05+99:99", "2026-01-02T03:04:05x6Z"} {
+		wantCauses(t, at(time), "status.conditions[0].lastHeartbeatTime")
+	}
+}
+
 func TestTransferRules(t *testing.T) {
 	s := newSpace(t)
 	s.create(claim("name: taken"))

@@ -66,9 +66,12 @@ func serve[T any, P interface {
 			}
 			return admission.Allowed("")
 		}
+		if err := refuse(unreadableSizes(request.Object.Raw)); err != nil {
+			return denial(request, request.Name, err)
+		}
 		r.object = new(T)
 		if err := kjson.Unmarshal(request.Object.Raw, r.object); err != nil {
-			return denial(request, request.Name, cmp.Or(refuse(unreadableSizes(request.Object.Raw)), err))
+			return denial(request, request.Name, err)
 		}
 		r.object.SetNamespace(request.Namespace)
 		before := r.object.DeepCopyObject()

@@ -3,7 +3,9 @@ package webhook
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -18,6 +20,8 @@ var (
 
 	// looseSize matches what people write when they mean a size: 500m, 10GB, 10 gib, 20.
 	looseSize = regexp.MustCompile(`(?i)^\s*(\d+(?:\.\d+)?)\s*(?:([mgtp])i?b?)?\s*$`)
+	// endless matches a number such as 1e999999999, which arithmetic on quantities would write out in full.
+	endless = regexp.MustCompile(`[eE][+-]?\d{3}|\d{40}`)
 )
 
 func sizePath(claim *field.Path) *field.Path {
@@ -42,19 +46,34 @@ func validateSize(size resource.Quantity, at *field.Path) field.ErrorList {
 	return field.ErrorList{field.Invalid(at, text, detail)}
 }
 
-// unreadableSizes explains the commonest reason for which a DataVolume cannot be decoded at all.
+// unreadableSizes looks at a claim or a DataVolume before it is decoded, for
+// the quantities that would make decoding fail or take for ever.
 func unreadableSizes(raw []byte) (problems field.ErrorList) {
 	var object map[string]any
 	if json.Unmarshal(raw, &object) != nil {
 		return nil
 	}
-	for _, claim := range []string{"pvc", "storage"} {
-		text, found, _ := unstructured.NestedString(object, "spec", claim, "resources", "requests", "storage")
-		if _, err := resource.ParseQuantity(text); found && err != nil {
-			problems = append(problems, field.Invalid(sizePath(specPath.Child(claim)), text, "must be a size such as 512Mi or 10Gi"+suggestSize(text)))
+	for _, claim := range [][]string{{"spec"}, {"spec", "pvc"}, {"spec", "storage"}} {
+		for _, list := range []string{"requests", "limits"} {
+			path := slices.Concat(claim, []string{"resources", list})
+			quantities, _, _ := unstructured.NestedMap(object, path...)
+			for _, name := range slices.Sorted(maps.Keys(quantities)) {
+				if text, isText := quantities[name].(string); isText && !readable(text) {
+					at := field.NewPath(path[0], path[1:]...).Child(name)
+					problems = append(problems, field.Invalid(at, text, "must be a size such as 512Mi or 10Gi"+suggestSize(text)))
+				}
+			}
 		}
 	}
 	return problems
+}
+
+func readable(quantity string) bool {
+	if endless.MatchString(quantity) {
+		return false
+	}
+	_, err := resource.ParseQuantity(strings.TrimSpace(quantity))
+	return err == nil
 }
 
 // suggestSize returns a question to append to a message, or "".
