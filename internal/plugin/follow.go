@@ -46,6 +46,7 @@ func (p *plugin) followToEnd(ctx context.Context, api *cluster.Client, v *cluste
 func (p *plugin) follow(ctx context.Context, api *cluster.Client, v *cluster.Volume, goal cdiv1.DataVolumePhase) error {
 	var told state
 	var toldAt time.Time
+	start := time.Now()
 	return api.Until(ctx, v, func(v *cluster.Volume) (bool, error) {
 		now := stateOf(v)
 		if now.phase == goal || now.phase == cdiv1.Succeeded {
@@ -55,9 +56,7 @@ func (p *plugin) follow(ctx context.Context, api *cluster.Client, v *cluster.Vol
 			return false, err
 		}
 		// A new volume has no status for a moment, which is no news.
-		unseen := now.phase == cdiv1.PhaseUnset && now.bound.Type == "" && toldAt.IsZero()
-		if unseen {
-			toldAt = time.Now()
+		if now.phase == cdiv1.PhaseUnset && now.bound.Type == "" && time.Since(start) < progressEvery {
 			return false, nil
 		}
 		moving := now.phase == told.phase && now.running.Status == corev1.ConditionTrue && told.running.Status == corev1.ConditionTrue

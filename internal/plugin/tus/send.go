@@ -82,6 +82,7 @@ func Send(ctx context.Context, upload Upload) error {
 	s := &sender{Upload: upload, prefix: uploadwire.NewHash()}
 	var failures int
 	var failingSince time.Time
+	var furthest int64
 	for {
 		confirmed := s.hashed
 		err := s.attempt(ctx, failures%rerouteEvery == rerouteEvery-1)
@@ -90,8 +91,9 @@ func Send(ctx context.Context, upload Upload) error {
 			return err
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case failures == 0 || s.hashed != confirmed:
-			failures, failingSince = 0, time.Now()
+		case failures == 0 || s.hashed != confirmed || s.position.Load() > furthest:
+			// Bytes that went out count at once, though only the next attempt can confirm them.
+			failures, failingSince, furthest = 0, time.Now(), s.position.Load()
 		}
 		if time.Since(failingSince) >= s.Patience {
 			return fmt.Errorf("gave up after %v without progress: %w", s.Patience, err)

@@ -160,6 +160,26 @@ func TestResumesAfterCutsAndGatewayErrors(t *testing.T) {
 	newFarEnd(t, cutAfter(1000), answerWith(http.StatusBadGateway), cutAfter(2<<20)).completes(noise(), fileSize)
 }
 
+func TestTimeSpentSendingIsNoFailure(t *testing.T) {
+	const patience = 400 * time.Millisecond
+	slowly := func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		time.Sleep(2 * patience)
+		cutAfter(fileSize-1)(w, req, next)
+	}
+	f := newFarEnd(t, slowly)
+	job, refusals := f.upload(steady{bytes.NewReader(noise())}, patience), 1
+	token := job.Token
+	job.Token = func(ctx context.Context) (string, error) {
+		if refusals--; refusals >= 0 {
+			return "", errors.New("not yet")
+		}
+		return token(ctx)
+	}
+	if err := Send(t.Context(), job); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestLostReplyIsNotSentAgain(t *testing.T) {
 	newFarEnd(t, cutAfter(fileSize)).completes(noise(), fileSize)
 }
