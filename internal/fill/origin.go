@@ -2,6 +2,7 @@ package fill
 
 import (
 	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/pkg/disk"
 	"github.com/decant-project/decant/pkg/source"
 	"github.com/decant-project/decant/pkg/source/gcs"
 	"github.com/decant-project/decant/pkg/source/http"
@@ -10,19 +11,20 @@ import (
 	"github.com/decant-project/decant/pkg/worker"
 )
 
-var origins = map[worker.Origin]func(worker.Source, source.Notify) (source.Source, error){
-	worker.HTTP:     http.New,
-	worker.S3:       s3.New,
-	worker.GCS:      gcs.New,
-	worker.Registry: registry.New,
-	worker.Node:     func(worker.Source, source.Notify) (source.Source, error) { return registry.Node(), nil },
-}
-
 // NewSource returns the source that spec describes.
 func NewSource(spec worker.Source, notify source.Notify) (source.Source, error) {
-	build, known := origins[spec.Origin]
-	if !known {
+	switch spec.Origin {
+	case worker.HTTP:
+		return http.New(spec, notify)
+	case worker.S3:
+		return s3.New(spec, notify)
+	case worker.GCS:
+		return gcs.New(spec, notify)
+	case worker.Registry:
+		return registry.New(spec, notify, disk.Decompress)
+	case worker.Node:
+		return registry.Node(), nil
+	default:
 		return nil, fault.Errorf(fault.Unsupported, "this worker cannot import from a source of kind %q", spec.Origin)
 	}
-	return build(spec, notify)
 }

@@ -36,7 +36,7 @@ func (s state) figures() string {
 	}
 	text += ", " + sizing.Human(int64(s.rate)) + "/s"
 	if seconds := float64(s.total-s.done) / s.rate; seconds > 0 && seconds < maxTimeLeft.Seconds() {
-		text += fmt.Sprintf(", %s left", max(time.Duration(seconds+0.5), 1)*time.Second)
+		text += fmt.Sprintf(", %s left", max(time.Duration(seconds*float64(time.Second)).Round(time.Second), time.Second))
 	}
 	return text
 }

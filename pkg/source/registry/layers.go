@@ -13,7 +13,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/decant-project/decant/internal/fault"
-	"github.com/decant-project/decant/pkg/disk"
 	"github.com/decant-project/decant/pkg/source"
 )
 
@@ -24,10 +23,10 @@ const (
 )
 
 // findDisk opens the top-most file in the disk folder. The layers below it are never fetched.
-func findDisk(ctx context.Context, from store, layers []v1.Descriptor) (*source.Stream, error) {
+func (c containerDisk) findDisk(ctx context.Context, layers []v1.Descriptor) (*source.Stream, error) {
 	seeking, links := newSearch(goal{folder: diskFolder}), 0
 	for i := len(layers) - 1; i >= 0; {
-		layer, err := openLayer(ctx, from, layers[i])
+		layer, err := c.openLayer(ctx, layers[i])
 		if err != nil {
 			return nil, err
 		}
@@ -67,11 +66,11 @@ type layer struct {
 	unpacked io.ReadCloser
 }
 
-func openLayer(ctx context.Context, from store, described v1.Descriptor) (*layer, error) {
+func (c containerDisk) openLayer(ctx context.Context, described v1.Descriptor) (*layer, error) {
 	if kind := string(described.MediaType); strings.HasSuffix(kind, "+encrypted") || kind != "" && !strings.Contains(kind, "tar") {
 		return nil, fault.Errorf(fault.Unsupported, "the image is no containerDisk: it has a layer of type %q", kind)
 	}
-	blob, err := from.blob(ctx, described.Digest)
+	blob, err := c.store.blob(ctx, described.Digest)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +78,7 @@ func openLayer(ctx context.Context, from store, described v1.Descriptor) (*layer
 		return nil, err
 	}
 	l := &layer{digest: described.Digest, blob: blob}
-	if l.unpacked, err = disk.Decompress(blob); err != nil {
+	if l.unpacked, err = c.decompress(blob); err != nil {
 		_ = blob.Close()
 		return nil, l.explain(err)
 	}
@@ -91,7 +90,7 @@ func openLayer(ctx context.Context, from store, described v1.Descriptor) (*layer
 func (l *layer) scan(seeking *search) (sighting, *tar.Header, goal, error) {
 	for len(seeking.hidden)+len(seeking.hiding) <= maxHidden {
 		entry, err := l.Next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection.
 			return nothing, nil, goal{}, nil
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return nothing, nil, goal{}, l.explain(err)
@@ -140,7 +139,7 @@ func (d *diskFile) Read(p []byte) (int, error) {
 		return 0, d.end
 	}
 	n, err := d.layer.Read(p)
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection.
 		d.end = d.checkRest()
 	} else if err != nil {
 		d.end = d.layer.explain(err)

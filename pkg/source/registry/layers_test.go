@@ -16,10 +16,14 @@ import (
 	"github.com/decant-project/decant/internal/fault"
 	"github.com/decant-project/decant/internal/testing/origin"
 	"github.com/decant-project/decant/internal/testing/tool"
+	"github.com/decant-project/decant/pkg/disk"
+	"github.com/decant-project/decant/pkg/source"
 	"github.com/decant-project/decant/pkg/worker"
 )
 
-var underTest = origin.Constructor(New)
+var underTest = origin.Constructor(func(spec worker.Source, notify source.Notify) (source.Source, error) {
+	return New(spec, notify, disk.Decompress)
+})
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -32,14 +32,19 @@ type store interface {
 	blob(ctx context.Context, digest v1.Hash) (io.ReadCloser, error)
 }
 
+// Decompress returns the tar archive in a layer, whether that is compressed or
+// not. Reading the result to its end must read the layer to its end.
+type Decompress func(layer io.Reader) (io.ReadCloser, error)
+
 type containerDisk struct {
+	decompress   Decompress
 	store        store
 	architecture string
 }
 
 // New returns the source for docker://registry/name[:tag|@digest] or oci-archive:path[:tag].
-func New(spec worker.Source, notify source.Notify) (source.Source, error) {
-	disk := containerDisk{architecture: spec.Architecture}
+func New(spec worker.Source, notify source.Notify, decompress Decompress) (source.Source, error) {
+	disk := containerDisk{decompress: decompress, architecture: spec.Architecture}
 	var err error
 	switch scheme, rest, _ := strings.Cut(strings.TrimSpace(spec.URL), ":"); strings.ToLower(scheme) {
 	case "docker":
@@ -60,7 +65,7 @@ func (c containerDisk) Open(ctx context.Context) (*source.Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	stream, err := findDisk(ctx, c.store, image.layers)
+	stream, err := c.findDisk(ctx, image.layers)
 	if err != nil {
 		return nil, err
 	}

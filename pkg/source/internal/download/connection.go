@@ -16,7 +16,7 @@ type connection struct {
 
 func connect(ctx context.Context, request func(context.Context) (*http.Response, error)) (*connection, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	response, err := request(ctx)
+	response, err := request(ctx) //nolint:bodyclose // The connection owns it.
 	if err != nil {
 		cancel()
 		return nil, err
