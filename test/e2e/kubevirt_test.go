@@ -82,7 +82,7 @@ func TestKubeVirtFindsAndWatchesTheAPI(t *testing.T) {
 		&published.DataVolumeList{}, &published.DataSourceList{}, &published.StorageProfileList{}, &published.CDIList{}, &published.CDIConfigList{},
 	} {
 		rig.Must(t, virt.List(t.Context(), list))
-		events, err := virt.Watch(t.Context(), list)
+		events, err := virt.Watch(t.Context(), list, rig.FromCache())
 		rig.Must(t, err)
 		select {
 		case event := <-events.ResultChan():

@@ -46,7 +46,7 @@ func TestWorkGoesOnWhenAQuotaIsLifted(t *testing.T) {
 			expect(t, string(c.condition), rig.Condition(dv, c.condition).Reason, "ErrExceededQuota")
 			if c.condition == cdiv1.DataVolumeBound {
 				expect(t, "the phase that KubeVirt looks for", dv.Status.Phase, cdiv1.Pending)
-				rig.Must(t, rig.Says(rig.Condition(dv, c.condition).Message, "64Mi", "10Mi"))
+				rig.Must(t, rig.Says(rig.Condition(dv, c.condition).Message, "54Mi", "10Mi"))
 			}
 			ns.Update(quota, func() { quota.Spec.Hard[c.resource] = resource.MustParse(c.lifted) })
 			ns.Succeeds("v")

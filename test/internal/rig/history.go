@@ -10,15 +10,22 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
+
+// FromCache starts a watch from the API server's cache. Without a resource
+// version, a watch on a quiet kind times out on the cluster's etcd 3.4.
+func FromCache() client.ListOption {
+	return &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+}
 
 // History records every version of the namespace's objects of one kind from
 // now on, as in History[*corev1.Pod](ns, &corev1.PodList{}). The function that
 // it returns gives those so far.
 func History[T client.Object](ns *Namespace, kind client.ObjectList) func() []T {
 	ns.T.Helper()
-	watch, err := ns.Client.Watch(ctx, kind, client.InNamespace(ns.Name))
+	watch, err := ns.Client.Watch(ctx, kind, FromCache(), client.InNamespace(ns.Name))
 	Must(ns.T, err)
 	ns.T.Cleanup(watch.Stop)
 	var (
