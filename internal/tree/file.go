@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -53,7 +54,7 @@ func (f *File) allocate(size int64) error {
 	if !f.w.options.Preallocate || size == 0 {
 		return f.file.Truncate(size)
 	}
-	if err := unix.Fallocate(int(f.file.Fd()), 0, 0, size); err == nil || unlessUnsupported(err) != nil {
+	if err := unix.Fallocate(int(f.file.Fd()), 0, 0, size); !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	zeros := make([]byte, min(size, 1<<20))

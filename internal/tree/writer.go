@@ -217,19 +217,14 @@ func (w *Writer) create(name string, build func(dir *folder, base string) error)
 	})
 }
 
+// setAttributes forgives shares such as SMB, which fix modes and owners when they are mounted.
 func setAttributes(dir *os.Root, name string, node Node) error {
-	if err := unlessUnsupported(dir.Chtimes(name, time.Time{}, node.ModTime)); err != nil {
-		return err
+	for _, err := range []error{dir.Chtimes(name, time.Time{}, node.ModTime), dir.Chmod(name, node.Mode)} {
+		if err != nil && !errors.Is(err, unix.EPERM) && !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
 	}
-	return unlessUnsupported(dir.Chmod(name, node.Mode))
-}
-
-// unlessUnsupported forgives a filesystem for having no such notion as was asked of it.
-func unlessUnsupported(err error) error {
-	if errors.Is(err, errors.ErrUnsupported) {
-		return nil
-	}
-	return err
+	return nil
 }
 
 // describe names the entry that err is about, and gives a system error its kind.
