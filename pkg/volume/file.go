@@ -177,7 +177,15 @@ func (f *imageFile) publish() error {
 	if err = dir.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		err = nil
 	}
+	if !f.opts.Overcommit && isMountPoint(dir) {
+		settle(dir)
+	}
 	return errors.Join(err, dir.Close())
+}
+
+func isMountPoint(dir *os.File) bool {
+	var own, parent syscall.Stat_t
+	return syscall.Fstat(int(dir.Fd()), &own) == nil && syscall.Stat(dir.Name()+"/..", &parent) == nil && own.Dev != parent.Dev
 }
 
 func (f *imageFile) discard() error {

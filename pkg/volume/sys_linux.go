@@ -31,4 +31,9 @@ func fallocate(file *os.File, mode uint32, off, length int64) error {
 	}
 }
 
+// settle moves a filesystem's changes from its journal to their places, so that a
+// snapshot of the mounted volume shows the disk even where the journal is not
+// replayed. The disk is durable already, and an error may be another file's.
+func settle(dir *os.File) { _ = unix.Syncfs(int(dir.Fd())) }
+
 func blockUnit(stat *syscall.Statfs_t) uint64 { return uint64(max(stat.Frsize, 1)) }
