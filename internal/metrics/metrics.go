@@ -53,7 +53,7 @@ var (
 	}, []string{"certificate"})
 )
 
-// TransferDone records an attempt that filled a volume. Kind is a worker.Kind or a clone strategy.
+// TransferDone records an attempt that filled a volume. Kind is a constant, such as "import".
 func TransferDone(kind string, seconds float64, bytes int64) {
 	transferSeconds.WithLabelValues(kind).Observe(max(seconds, 0))
 	transferBytes.WithLabelValues(kind).Add(float64(max(bytes, 0)))
@@ -73,6 +73,17 @@ const (
 	CloneToken  Purpose = "clone"
 	CloneGrant  Purpose = "grant"
 )
+
+// A counter that appears with its first event would hide that event from rate() and increase().
+func init() {
+	for _, purpose := range []Purpose{UploadToken, CloneToken, CloneGrant} {
+		tokensIssued.WithLabelValues(string(purpose))
+	}
+	for _, kind := range []string{"import", "upload", "clone"} {
+		transferSeconds.WithLabelValues(kind)
+		transferBytes.WithLabelValues(kind)
+	}
+}
 
 // TokenIssued records that a token was signed.
 func TokenIssued(purpose Purpose) {

@@ -17,6 +17,15 @@ import (
 
 // TrySend asks for a token, and posts image through the upload proxy to the named volume.
 func (ns *Namespace) TrySend(name string, image []byte) error {
+	return ns.callProxy(name, http.MethodPost, "/v1beta1/upload", image)
+}
+
+// TryOffer asks for a token, and asks the upload proxy whether the named volume would take an upload.
+func (ns *Namespace) TryOffer(name string) error {
+	return ns.callProxy(name, http.MethodHead, "/v1beta1/upload-async", nil)
+}
+
+func (ns *Namespace) callProxy(name, method, path string, image []byte) error {
 	token, err := ns.tokenFor(name)
 	if err != nil {
 		return err
@@ -34,7 +43,7 @@ func (ns *Namespace) TrySend(name string, image []byte) error {
 	proxy := &http.Client{Timeout: Patience, Transport: &http.Transport{
 		DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "cdi-uploadproxy.cdi.svc"},
 	}}
-	request, err := http.NewRequest(http.MethodPost, "https://"+service.Spec.ClusterIP+"/v1beta1/upload", bytes.NewReader(image))
+	request, err := http.NewRequest(method, "https://"+service.Spec.ClusterIP+path, bytes.NewReader(image))
 	if err != nil {
 		return err
 	}

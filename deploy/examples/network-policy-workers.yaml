@@ -1,0 +1,37 @@
+# For a namespace that denies all traffic by default: what its workers need.
+# Apply it in each namespace that holds volumes, clone sources included.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: decant-workers
+spec:
+  podSelector:
+    matchExpressions: [{key: decant.io/worker, operator: Exists}]
+  policyTypes: [Ingress, Egress]
+  ingress:
+  # Uploads and progress from the server; a copy's receiver, from any namespace.
+  - ports: [{port: 8443}]
+    from:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: cdi}
+      podSelector:
+        matchLabels: {app.kubernetes.io/name: decant, app.kubernetes.io/component: server}
+    - namespaceSelector: {}
+      podSelector:
+        matchLabels: {decant.io/worker: receive}
+  egress:
+  - ports: [{port: 8443}]
+    to:
+    - namespaceSelector: {}
+      podSelector:
+        matchLabels: {decant.io/worker: send}
+  - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    to:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: kube-system}
+  # Imports from public addresses. Add your own mirrors and proxy.
+  - ports: [{port: 80}, {port: 443}]
+    to:
+    - ipBlock:
+        cidr: 0.0.0.0/0
+        except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
