@@ -93,7 +93,7 @@ func scripted(t *testing.T, answers ...http.HandlerFunc) *File {
 		Client:   &web.Client{Origin: target, Authorized: transport, Anonymous: transport},
 		URL:      target,
 		Notify:   notify,
-		patience: &patience{stall: time.Second, firstStall: time.Second, pauses: make([]time.Duration, 4)},
+		patience: &patience{stall: time.Minute, firstStall: time.Minute, pauses: make([]time.Duration, 4)},
 	}
 }
 
@@ -139,7 +139,11 @@ func TestContinuing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			read, err := io.ReadAll(open(t, scripted(t, c.answers...)))
+			file := scripted(t, c.answers...)
+			if strings.Contains(name, "stalled") {
+				file.patience.stall, file.patience.firstStall = 500*time.Millisecond, 500*time.Millisecond
+			}
+			read, err := io.ReadAll(open(t, file))
 			got := string(fault.KindOf(err))
 			if errors.Is(err, source.ErrRestart) {
 				got = "restart"
