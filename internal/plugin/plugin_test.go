@@ -49,8 +49,8 @@ func (s *shell) file(name string, data []byte) string {
 	return path
 }
 
-// expect runs a command line, checks its exit code and parts of its output, and returns that output.
-func (s *shell) expect(command string, code int, parts ...string) string {
+// expect runs a command line, and checks its exit code and parts of its output.
+func (s *shell) expect(command string, code int, parts ...string) {
 	s.t.Helper()
 	var out bytes.Buffer
 	args := append([]string{"kubectl-decant", "--kubeconfig", s.kubeconfig, "-n", s.namespace}, strings.Fields(command)...)
@@ -62,12 +62,12 @@ func (s *shell) expect(command string, code int, parts ...string) string {
 			s.t.Errorf("%s: no %q in:\n%s", command, part, &out)
 		}
 	}
-	return out.String()
 }
 
-func (s *shell) report(name string, phase cdiv1.DataVolumePhase, reason, message string) {
+// report sets the status of the DataVolume "v".
+func (s *shell) report(phase cdiv1.DataVolumePhase, reason, message string) {
 	dv := &cdiv1.DataVolume{}
-	must(s.t, s.api.Get(s.t.Context(), client.ObjectKey{Namespace: s.namespace, Name: name}, dv))
+	must(s.t, s.api.Get(s.t.Context(), client.ObjectKey{Namespace: s.namespace, Name: "v"}, dv))
 	dv.Status = cdiv1.DataVolumeStatus{Phase: phase, Conditions: []cdiv1.DataVolumeCondition{
 		{Type: cdiv1.DataVolumeBound, Status: corev1.ConditionFalse, Reason: reason, Message: message},
 		{Type: cdiv1.DataVolumeReady, Status: corev1.ConditionFalse, Message: message},
@@ -150,7 +150,7 @@ func TestUploadJudgesTheFileFirst(t *testing.T) {
 
 	s.expect("import v https://host/d --size 1Gi --wait=false", exitSuccess, "datavolume.cdi.kubevirt.io/v created")
 	s.expect("upload v "+qcow2, exitFailure, "not an upload target")
-	s.report("v", cdiv1.Succeeded, "", "")
+	s.report(cdiv1.Succeeded, "", "")
 	s.expect("upload v "+qcow2, exitFailure, "never overwritten")
 }
 
@@ -159,18 +159,18 @@ func TestFollowingEndsWithTheOutcome(t *testing.T) {
 	const command = "import v https://host/d --size 1Gi"
 	s.expect(command+" --wait=false", exitSuccess, "created")
 	s.expect("import v https://host/other --size 1Gi", exitFailure, "another source")
-	s.report("v", cdiv1.PendingPopulation, "Pending", "waiting for a consumer")
+	s.report(cdiv1.PendingPopulation, "Pending", "waiting for a consumer")
 	s.expect(command+" --timeout 1s", exitTimeout, "unchanged", "PendingPopulation: waiting for a consumer", "timed out")
-	s.report("v", cdiv1.PhaseUnset, "ErrClaimNotValid", "no default class")
+	s.report(cdiv1.PhaseUnset, "ErrClaimNotValid", "no default class")
 	s.expect(command, exitFailure, "cannot start: no default class")
-	s.report("v", cdiv1.Failed, "", "wrong checksum")
+	s.report(cdiv1.Failed, "", "wrong checksum")
 	s.expect(command, exitFailure, "failed: wrong checksum")
 
 	later := func(change func()) {
-		s.report("v", cdiv1.ImportInProgress, "", "moving")
+		s.report(cdiv1.ImportInProgress, "", "moving")
 		time.AfterFunc(500*time.Millisecond, change)
 	}
-	later(func() { s.report("v", cdiv1.Succeeded, "", "") })
+	later(func() { s.report(cdiv1.Succeeded, "", "") })
 	s.expect("status v --watch", exitSuccess, "is ready")
 	later(func() {
 		must(t, s.api.Delete(t.Context(), &cdiv1.DataVolume{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: "v"}}))
@@ -182,7 +182,7 @@ func TestClusterTextCannotSteerTheTerminal(t *testing.T) {
 	s := newShell(t)
 	s.expect("import v https://host/d --size 1Gi --wait=false", exitSuccess)
 	s.expect("status v", exitSuccess, "Not started", "has not reported")
-	s.report("v", cdiv1.Failed, "", "caf\u00e9 \x1b[2J\r\n\u009b\u202eVolume is ready.")
+	s.report(cdiv1.Failed, "", "caf\u00e9 \x1b[2J\r\n\u009b\u202eVolume is ready.")
 	for command, code := range map[string]int{"status v": exitSuccess, "status v -w": exitFailure} {
 		s.expect(command, code, "caf\u00e9 "+`\x1b[2J\r\n\u009b\u202eVolume is ready.`)
 	}

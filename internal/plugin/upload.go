@@ -23,7 +23,7 @@ var shapeFlags = []string{"size", "storage-class", "access-mode", "volume-mode",
 
 type uploadOptions struct {
 	target
-	routing
+	routing  routing
 	patience time.Duration
 	// shaped says that one of shapeFlags was given.
 	shaped bool

@@ -12,6 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/testing/tool"
@@ -36,6 +38,24 @@ func TestPluginUploadToAnExistingClaim(t *testing.T) {
 	ns.Create(rig.Claim("v", rig.Block, rig.Annotate(virtctlTarget, "")))
 	pluginRun(ns, 1, "upload", "v", rig.TempFile(t, uploadNoise(1, 80*rig.MiB))).says("too small", "80Mi")
 	pluginRun(ns, 0, "upload", "v", rig.TempFile(t, disk))
+	ns.Holds("v", disk)
+}
+
+func TestPluginUploadWithARoleForOneVolume(t *testing.T) {
+	t.Parallel()
+	ns, disk := rig.NewNamespace(t), rig.Disk(55, rig.MiB)
+	only, meta := []string{"v"}, metav1.ObjectMeta{Name: "upload-v"}
+	ns.Create(&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{"cdi.kubevirt.io"}, Resources: []string{"datavolumes"}, ResourceNames: only, Verbs: []string{"get", "watch"}},
+		{
+			APIGroups: []string{"subresources.cdi.kubevirt.io"}, Resources: []string{"datavolumes/upload-token", "datavolumes/proxy"},
+			ResourceNames: only, Verbs: []string{"create", "get", "patch", "delete"},
+		},
+	}}, &rbacv1.RoleBinding{
+		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: meta.Name}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: "courier"}},
+	})
+	uploadTarget(ns, rig.Block)
+	startProgram(t, rig.Path(t, "bin/kubectl-decant"), nil, "upload", "v", rig.TempFile(t, disk), "-n", ns.Name, "--as", "courier").ends(0)
 	ns.Holds("v", disk)
 }
 

@@ -17,9 +17,10 @@ func (s *site) tusDo(method, path, body string, header ...string) answer {
 	return s.do(method, path, body, append([]string{"Tus-Resumable", "1.0.0"}, header...)...)
 }
 
-func (s *site) createUpload(length int, header ...string) string {
+// createUpload returns the location of an upload of five bytes.
+func (s *site) createUpload(header ...string) string {
 	s.t.Helper()
-	return s.tusDo("POST", endpoint, "", append(header, "Upload-Length", strconv.Itoa(length))...).
+	return s.tusDo("POST", endpoint, "", append(header, "Upload-Length", "5")...).
 		is(201, "", "Tus-Resumable", "1.0.0").header.Get("Location")
 }
 
@@ -39,12 +40,12 @@ func TestTusProtocol(t *testing.T) {
 	s.tusDo("HEAD", endpoint+"/unknown", "").is(404, "no such upload", "Upload-Offset", "")
 	s.tusDo("HEAD", endpoint+"/"+string(uploadwire.NewID("another-claim", 5, "")), "").is(404, "no such upload")
 
-	dropped := s.createUpload(5)
+	dropped := s.createUpload()
 	s.sendChunk(dropped, 0, "junk").is(204, "", "Upload-Offset", "4")
 	s.tusDo("DELETE", dropped, "").is(204, "")
 	s.tusDo("HEAD", dropped, "").is(410, "terminated")
 
-	location := s.createUpload(5, "Upload-Metadata", "filename YQ==")
+	location := s.createUpload("Upload-Metadata", "filename YQ==")
 	s.tusDo("PATCH", location, "im", "Upload-Offset", "0").is(415, uploadwire.ChunkType)
 	s.sendChunk(location, 0, "im").is(204, "", "Upload-Offset", "2")
 	s.token = s.tokenFor("v", s.claim.UID)
@@ -62,12 +63,12 @@ func TestTusProtocol(t *testing.T) {
 func TestTusLocation(t *testing.T) {
 	s := newSite(t)
 	s.startWorker(s.claim.UID)
-	plain := s.createUpload(5, "Idempotency-Key", "k")
+	plain := s.createUpload("Idempotency-Key", "k")
 	if !strings.HasPrefix(plain, endpoint+"/") {
 		t.Errorf("Location is %q", plain)
 	}
 	for prefix, want := range map[string]string{"/apis/g/v/proxy": "/apis/g/v/proxy", "//host.example/": "/host.example"} {
-		if got := s.createUpload(5, "Idempotency-Key", "k", "X-Forwarded-Prefix", prefix); got != want+plain {
+		if got := s.createUpload("Idempotency-Key", "k", "X-Forwarded-Prefix", prefix); got != want+plain {
 			t.Errorf("under %s, Location is %q", prefix, got)
 		}
 	}
@@ -76,7 +77,7 @@ func TestTusLocation(t *testing.T) {
 func TestTusAfterALostWorker(t *testing.T) {
 	s := newSite(t)
 	s.startWorker(s.claim.UID)
-	location := s.createUpload(5)
+	location := s.createUpload()
 	s.sendChunk(location, 0, "im").is(204, "")
 	s.worker.Close()
 	s.startWorker(s.claim.UID)
@@ -89,7 +90,7 @@ func TestTusAfterALostWorker(t *testing.T) {
 func TestTusAfterALostReply(t *testing.T) {
 	s := newSite(t)
 	s.startWorker(s.claim.UID)
-	other, location := s.createUpload(5), s.createUpload(5)
+	other, location := s.createUpload(), s.createUpload()
 	s.sendChunk(location, 0, "image").is(204, "")
 	result := s.holds("image")
 	s.worker.Close()

@@ -170,4 +170,3 @@ func formOf(t *testing.T, fields ...string) (contentType string, body []byte) {
 	must(t, form.Close())
 	return form.FormDataContentType(), buffer.Bytes()
 }
-

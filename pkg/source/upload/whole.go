@@ -59,7 +59,7 @@ func (f *formFile) Read(p []byte) (int, error) {
 	for {
 		part, err := f.parts.NextPart()
 		switch {
-		case err == io.EOF: //nolint:errorlint // a form that is cut short gives a wrapped io.EOF
+		case err == io.EOF: // a form that is cut short gives a wrapped io.EOF
 			return n, io.EOF
 		case err != nil:
 			return n, errors.New("the form does not end properly")
