@@ -8,6 +8,7 @@ import (
 
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
@@ -22,6 +23,19 @@ var (
 // DefaultClass returns the class that Kubernetes gives a claim that names none, or nil.
 func DefaultClass(ctx context.Context, reader client.Reader) (*storagev1.StorageClass, error) {
 	return firstDefault(ctx, reader, kubernetesDefault)
+}
+
+// MirrorDefaults gives an object the annotations that make class a default, and takes off those that class lacks.
+func MirrorDefaults(class *storagev1.StorageClass, onto *metav1.ObjectMeta) {
+	for _, keys := range [][]string{virtDefault, kubernetesDefault} {
+		if delete(onto.Annotations, keys[0]); marked(class, keys) {
+			metav1.SetMetaDataAnnotation(onto, keys[0], "true")
+		}
+	}
+}
+
+func marked(class *storagev1.StorageClass, keys []string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return class.Annotations[key] == "true" })
 }
 
 // classOf returns the named class or the content's default, and nil if there is no such class.
@@ -55,7 +69,7 @@ func firstDefault(ctx context.Context, reader client.Reader, kinds ...[]string) 
 	})
 	for _, keys := range kinds {
 		for _, class := range classes.Items {
-			if slices.ContainsFunc(keys, func(key string) bool { return class.Annotations[key] == "true" }) {
+			if marked(&class, keys) {
 				return &class, nil
 			}
 		}

@@ -216,6 +216,12 @@ func (i installation) testProfiles() {
 	i.remove("StorageProfile/ebs")
 	i.shows("StorageProfile/ebs", modes, "Block")
 
+	const isDefault = `{.metadata.annotations.storageclass\.kubernetes\.io/is-default-class}`
+	i.patch("storage.k8s.io/v1/StorageClass/ebs", `metadata: {annotations: {storageclass.beta.kubernetes.io/is-default-class: "true"}}`)
+	i.shows("StorageProfile/ebs", isDefault, "true")
+	i.patch("storage.k8s.io/v1/StorageClass/ebs", `metadata: {annotations: null}`)
+	i.shows("StorageProfile/ebs", isDefault, "")
+
 	i.create("storage.k8s.io/v1/StorageClass/early", `provisioner: kubernetes.io/no-provisioner`)
 	i.shows("StorageProfile/early", modes, "Block")
 	i.patch("StorageProfile/early", `spec: {claimPropertySets: null}`)

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/change"
@@ -99,6 +100,8 @@ func (r *reconciler) converge(ctx context.Context, seen *world) error {
 	if advice, _ := adviceFor(seen.class); advice.minimum != "" && !metav1.HasAnnotation(profile.ObjectMeta, names.MinimumClaimSize) {
 		metav1.SetMetaDataAnnotation(&annotated.ObjectMeta, names.MinimumClaimSize, advice.minimum)
 	}
+	// Tenants may read profiles but not classes, and need to know which one they will get.
+	claimspec.MirrorDefaults(seen.class, &annotated.ObjectMeta)
 	if err := change.Patch(ctx, r.client, profile, annotated); err != nil {
 		return err
 	}
