@@ -11,10 +11,10 @@ OPERATIONS ?= 200
 FAULTS ?= 50
 FUZZTIME ?= 30s
 
-.PHONY: help build $(PROGRAMS) generate verify lint dist dist-quick push demo demo-stop test test-long chaos fuzz bench corpus
+.PHONY: help build $(PROGRAMS) generate verify lint dist dist-quick push demo demo-stop test test-long chaos fuzz bench bench-data bench-control corpus
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-12s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-15s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: $(PROGRAMS) ## Build the three programs into bin/
 
@@ -59,6 +59,15 @@ chaos: ## Run OPERATIONS operations under FAULTS faults, drawn from SEED
 
 fuzz: ## Run each fuzz test for FUZZTIME
 	@hack/fuzz.sh $(FUZZTIME)
+
+bench: bench-data bench-control ## Run both sets of benchmarks
+
+bench-data: corpus bin/decant-worker ## Measure the data path beside qemu-img, pigz, zstd and xz
+	go run ./test/bench $(BENCHFLAGS)
+
+bench-control: bin/decant ## Measure 1,000 and 10,000 simulated volumes, and 50 real imports
+	@test/run.sh ./test/scale -run '^$$' -bench . -benchtime 1x -timeout 2h
+	@DECANT_LONG=1 test/run.sh ./test/e2e -v -run '^TestCrowdOfImports$$'
 
 corpus:
 	@test/cluster/tools.sh test

@@ -43,7 +43,7 @@ conda() {
 
 install_control_plane() { conda control-plane "$1" etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubelet kubeadm kubectl; }
 install_node() { conda node "$1" coredns runc; }
-install_servers() { conda servers "$1" weed helm promtool; }
+install_servers() { conda servers "$1" weed helm; }
 install_lint() { conda lint "$1" golangci-lint; }
 install_sidecars() { go -C "$HERE/csi" build -o "$TOOLS/bin/" tool; }
 install_driver() { go -C "$HERE/csi" build -o "$TOOLS/bin/loopcsi" .; }
@@ -57,15 +57,18 @@ install_snapshot_crds() {
 	cp "$(go -C "$HERE/csi" list -m -f '{{.Dir}}' $module)"/config/crd/*snapshot.storage.k8s.io_*.yaml "$TOOLS/snapshot-crds"
 }
 
-# Installing this package would start a registry that listens on every address.
-install_registry() {
+# unpack PACKAGE PROGRAM: installing such a package would start a server that listens on every address.
+unpack() {
 	local dir
 	dir=$(mktemp -d)
 	apt_update
-	(cd "$dir" && apt-get download -qq -o APT::Sandbox::User=root docker-registry && dpkg-deb -x ./*.deb .)
-	mv "$dir/usr/bin/docker-registry" "$TOOLS/bin/"
+	(cd "$dir" && apt-get download -qq -o APT::Sandbox::User=root "$1" && dpkg-deb -x ./*.deb .)
+	mv "$dir/usr/bin/$2" "$TOOLS/bin/"
 	rm -r "$dir"
 }
+
+install_registry() { unpack docker-registry docker-registry; }
+install_promtool() { unpack prometheus promtool; }
 
 apt_update() { [[ -n ${updated:-} ]] || { apt-get update -qq && updated=1; }; }
 
@@ -108,10 +111,13 @@ want_test() {
 	deb genisoimage genisoimage
 	deb nodejs node
 	deb npm npm
-	step servers 'seaweedfs kubernetes-helm prometheus' 'SeaweedFS, helm and promtool, from conda-forge'
+	step servers 'seaweedfs kubernetes-helm' 'SeaweedFS and helm, from conda-forge'
 	step gcs v1.56.1 'fake-gcs-server, built from its Go module'
 	if runs_pods; then step tus 4.3.1 'tus-js-client, from npm'; fi
-	if runs_pods && command -v apt-get >/dev/null; then step registry debian "docker-registry, unpacked from Debian's package"; fi
+	if runs_pods && command -v apt-get >/dev/null; then
+		step registry debian "docker-registry, unpacked from Debian's package"
+		step promtool debian "promtool, unpacked from Debian's prometheus package"
+	fi
 }
 
 want_lint() { step lint golangci-lint=2.12 'golangci-lint, from conda-forge'; }
