@@ -65,7 +65,7 @@ bench: bench-data bench-control ## Run both sets of benchmarks
 bench-data: corpus bin/decant-worker ## Measure the data path beside qemu-img, pigz, zstd and xz
 	go run ./test/bench $(BENCHFLAGS)
 
-bench-control: bin/decant ## Measure 1,000 and 10,000 simulated volumes, and 50 real imports
+bench-control: ## Measure 1,000 and 10,000 simulated volumes, and 50 real imports
 	@test/run.sh ./test/scale -run '^$$' -bench . -benchtime 1x -timeout 2h
 	@DECANT_LONG=1 test/run.sh ./test/e2e -v -run '^TestCrowdOfImports$$'
 

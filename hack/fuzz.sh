@@ -5,5 +5,5 @@ cd "$(dirname "$0")/.."
 
 grep -rEo --include='*_test.go' '^func Fuzz\w*' . | while IFS=': ' read -r file _ name; do
 	echo "$name in ${file%/*}"
-	go test "${file%/*}" -run '^$' -fuzz "^$name\$" -fuzztime "${1:?usage: fuzz.sh DURATION}"
+	go test "${file%/*}" -run '^$' -fuzz "^$name\$" -fuzzminimizetime 20x -fuzztime "${1:?usage: fuzz.sh DURATION}"
 done
