@@ -187,7 +187,7 @@ func TestCloneRestoredFromBackup(t *testing.T) {
 func TestCloneByPopulator(t *testing.T) {
 	t.Parallel()
 	ns, disk := cloneGolden(t)
-	claim := rig.Claim("plain", rig.Size("80Mi"))
+	claim := rig.Claim("plain", rig.Size("128Mi"))
 	claim.Spec.DataSourceRef = &corev1.TypedObjectReference{APIGroup: new(cdiv1.GroupName), Kind: "VolumeCloneSource", Name: "golden"}
 	ns.Create(claim, &cdiv1.VolumeCloneSource{
 		ObjectMeta: metav1.ObjectMeta{Name: "golden"},
