@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/testing/long"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/test/internal/sim"
 )
@@ -91,6 +92,7 @@ func workFollowsSelectedNode(c cluster) {
 
 // halfACopyGivesWay has a copy whose sender has no node, and room for one pair of workers.
 func halfACopyGivesWay(c cluster) {
+	long.Only(c) // The pair waits 20 s for a node, and pauses before its next try.
 	closed := c.AddNode(c, "closed", 10)
 	c.AddNode(c, "open", 10)
 	c.limit("max-copies", "1")

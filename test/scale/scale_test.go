@@ -34,8 +34,9 @@ var (
 
 const (
 	namespaces = 20
-	patience   = time.Hour
-	image      = "http://images.invalid/disk"
+	// patience is for the program to start, stop or fall quiet, and fleetPatience for its work.
+	patience, fleetPatience = 3 * time.Minute, time.Hour
+	image                   = "http://images.invalid/disk"
 )
 
 // BenchmarkFleet creates a fleet of imports at once, in a new cluster for each size.
@@ -71,7 +72,7 @@ func measureFleet(b *testing.B, cluster *sim.Cluster, program string, size int) 
 	createAll(b, cluster, size, func(i int) client.Object {
 		return sim.Import(namespace(i), fmt.Sprint("disk-", i), sim.SharedClass, image)
 	})
-	await(b, "the fleet to settle", func() bool { return succeeded() == size && !helpersLeft(b, cluster) })
+	await(b, "the fleet to settle", fleetPatience, func() bool { return succeeded() == size && !helpersLeft(b, cluster) })
 	b.ReportMetric(time.Since(began).Seconds(), "settle-s")
 	b.ReportMetric((l.cpu() - cpu).Seconds(), "leader-cpu-s")
 	b.ReportMetric((l.writes()-writes)/float64(size), "cluster-writes/volume")
@@ -163,9 +164,9 @@ func checkContents(b *testing.B, cluster *sim.Cluster, size int) {
 	}
 }
 
-func await(b *testing.B, what string, done func() bool) {
+func await(b *testing.B, what string, limit time.Duration, done func() bool) {
 	b.Helper()
-	err := wait.PollUntilContextTimeout(b.Context(), 500*time.Millisecond, patience, true, func(context.Context) (bool, error) { return done(), nil })
+	err := wait.PollUntilContextTimeout(b.Context(), 500*time.Millisecond, limit, true, func(context.Context) (bool, error) { return done(), nil })
 	if err != nil {
 		b.Fatalf("waiting for %s: %v", what, err)
 	}
