@@ -55,10 +55,13 @@ func TestKeysRotateUnderLoad(t *testing.T) {
 	long.Only(t)
 	// Cleanups run last first: the default lifetimes return, and then the short-lived keys are left behind.
 	t.Cleanup(func() { awaitSigners(t, 1, time.Hour) })
-	withFlags(t, "--ca-lifetime=60s", "--token-key-lifetime=30s", "--cert-lifetime=6s")
-	awaitOldPodsGone(t)
-	finish := waitingClone(t)
-	underLoad(t, func() { awaitSigners(t, 4, 0) })
+	var finish func()
+	underLoad(t, func() {
+		withFlags(t, "--ca-lifetime=60s", "--token-key-lifetime=30s", "--cert-lifetime=6s")
+		awaitOldPodsGone(t)
+		finish = waitingClone(t)
+		awaitSigners(t, 4, 0)
+	})
 	finish()
 	if restarts := kubectl(t, "get", "pods", "-o", "jsonpath={..restartCount}"); strings.Trim(restarts, "0 ") != "" {
 		t.Errorf("the replicas restarted: %s", restarts)

@@ -58,6 +58,8 @@ func removeManifest(t *testing.T) string {
 	if err == nil {
 		t.Fatal("kubectl delete was refused nothing")
 	}
+	// After a refusal, kubectl does not wait for what it did delete.
+	kubectl(t, "wait", "--for", "delete", "--timeout", "3m", "namespace/"+rig.InstallNamespace)
 	return out
 }
 
