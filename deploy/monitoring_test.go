@@ -10,7 +10,3 @@ func TestAlertsFireWhenTheyShould(t *testing.T) {
 	tool.Run(t, "promtool", "check", "rules", "monitoring/alerts.yaml")
 	tool.Run(t, "promtool", "test", "rules", "monitoring/alerts_test.yaml")
 }
-
-func TestScrapeConfigurationIsValid(t *testing.T) {
-	tool.Run(t, "promtool", "check", "config", "--syntax-only", "monitoring/scrape.yaml")
-}

@@ -2,6 +2,7 @@
 rule_files: [alerts.yaml]
 tests:
 - name: one replica is enough, none is not
+  interval: 1m
   input_series:
   - {series: 'up{job="decant", pod="a"}', values: 0x30}
   - {series: 'up{job="decant", pod="b"}', values: 1x10 0x20}
@@ -13,6 +14,7 @@ tests:
     - exp_labels: {severity: critical}
       exp_annotations: {summary: "No replica of Decant answers, so no DataVolume can be created or filled."}
 - name: a handover is not an outage
+  interval: 1m
   input_series:
   - {series: 'leader_election_master_status{job="decant", pod="a"}', values: 1x5 0x30}
   - {series: 'leader_election_master_status{job="decant", pod="b"}', values: 0x6 1x10 0x18}
@@ -24,6 +26,7 @@ tests:
     - exp_labels: {severity: critical}
       exp_annotations: {summary: "No replica holds the lease, so no volume makes progress."}
 - name: steady errors, not stray ones
+  interval: 1m
   input_series:
   - {series: 'controller_runtime_reconcile_errors_total{job="decant", controller="populate"}', values: 0+60x60}
   - {series: 'controller_runtime_reconcile_errors_total{job="decant", controller="config"}', values: 0+1x60}
@@ -48,6 +51,7 @@ tests:
     - exp_labels: {severity: warning, purpose: upload}
       exp_annotations: {summary: "Many upload tokens are presented that were never valid for their use."}
 - name: keys
+  interval: 1m
   input_series:
   - {series: 'decant_rotation_due_timestamp_seconds{certificate="serving-ca"}', values: 600x120}
   - {series: 'decant_rotation_due_timestamp_seconds{certificate="token-key"}', values: 86400x120}
