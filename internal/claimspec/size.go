@@ -18,11 +18,15 @@ import (
 // Size returns the request with which a claim of the completed spec holds a disk
 // of the given size: more for a filesystem, and no less than its class's minimum.
 func Size(ctx context.Context, reader client.Reader, s settings.Settings, spec corev1.PersistentVolumeClaimSpec, disk int64) (resource.Quantity, error) {
-	class := ptr.Deref(spec.StorageClassName, "")
-	if volumeMode(spec.VolumeMode) == corev1.PersistentVolumeFilesystem {
-		disk = sizing.Claim(disk, s.Overhead(class))
+	return AtLeastMinimum(ctx, reader, ptr.Deref(spec.StorageClassName, ""), *resource.NewQuantity(Inflate(s, spec, disk), resource.BinarySI))
+}
+
+// Inflate is Size without the minimum.
+func Inflate(s settings.Settings, spec corev1.PersistentVolumeClaimSpec, disk int64) int64 {
+	if volumeMode(spec.VolumeMode) == corev1.PersistentVolumeBlock {
+		return disk
 	}
-	return AtLeastMinimum(ctx, reader, class, *resource.NewQuantity(disk, resource.BinarySI))
+	return sizing.Claim(disk, s.Overhead(ptr.Deref(spec.StorageClassName, "")))
 }
 
 // AtLeastMinimum raises request to the smallest that the class's provisioner accepts.

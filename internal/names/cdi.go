@@ -27,6 +27,7 @@ const (
 	ImportSource          = cdi + "storage.import.source"
 	ImportSecret          = cdi + "storage.import.secretName"
 	ImportCertConfigMap   = cdi + "storage.import.certConfigMap"
+	ClassCloneStrategy    = cdi + "clone-strategy"
 	MinimumClaimSize      = cdi + "minimumSupportedPvcSize"
 )
 

@@ -14,7 +14,6 @@ import (
 
 	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/names"
-	"github.com/decant-project/decant/internal/sizing"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/origin"
@@ -75,10 +74,7 @@ func (w *world) requestFor(disk int64) int64 {
 	if !w.completes() {
 		return disk
 	}
-	if !origin.IsBlock(w.draft) {
-		disk = sizing.Claim(disk, w.overhead())
-	}
-	return max(disk, w.minimum.Value())
+	return max(claimspec.Inflate(w.settings, w.draft, disk), w.minimum.Value())
 }
 
 func storage(size int64) corev1.ResourceList {

@@ -113,6 +113,9 @@ func (r *reconciler) observeDraft(ctx context.Context, reader client.Reader, w *
 	spec := &w.volume.Spec
 	if w.draft = claimspec.Of(spec); w.completes() {
 		w.draft, err = claimspec.Complete(ctx, reader, w.draft, spec.ContentType)
+		if err == nil {
+			w.minimum, err = claimspec.AtLeastMinimum(ctx, reader, w.className(), resource.Quantity{})
+		}
 	}
 	if incomplete, ok := errors.AsType[*claimspec.Incomplete](err); ok {
 		w.incomplete = hold.ClaimIncomplete(incomplete.Message)
@@ -124,9 +127,6 @@ func (r *reconciler) observeDraft(ctx context.Context, reader client.Reader, w *
 		w.class, err = claimspec.DefaultClass(ctx, reader)
 	} else {
 		w.class, err = unbound.Class(ctx, reader, w.draft)
-	}
-	if err == nil && w.completes() {
-		w.minimum, err = claimspec.AtLeastMinimum(ctx, reader, w.className(), resource.Quantity{})
 	}
 	if err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
-	"github.com/decant-project/decant/internal/sizing"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/depend"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
@@ -102,8 +101,10 @@ func refusedByQuota(claim *corev1.PersistentVolumeClaim) bool {
 // estimate is about what a claim of this spec will be charged.
 func (w *world) estimate(spec corev1.PersistentVolumeClaimSpec) corev1.PersistentVolumeClaimSpec {
 	class := ptr.Deref(spec.StorageClassName, w.className())
-	size := sizing.Claim(spec.Resources.Requests.Storage().Value(), w.settings.Overhead(class))
-	return corev1.PersistentVolumeClaimSpec{StorageClassName: &class, Resources: corev1.VolumeResourceRequirements{Requests: storage(size)}}
+	size := spec.Resources.Requests.Storage().Value()
+	spec.StorageClassName = &class
+	spec.Resources = corev1.VolumeResourceRequirements{Requests: storage(claimspec.Inflate(w.settings, spec, size))}
+	return spec
 }
 
 func (w *world) room(spec corev1.PersistentVolumeClaimSpec, taken ...corev1.PersistentVolumeClaimSpec) int64 {

@@ -106,8 +106,13 @@ func cloning(strategy cdiv1.CDICloneStrategy) edit {
 		source.Spec.Resources = requesting(100 * sizing.MiB)
 		bind(source)
 		w.request, w.source, w.stored.Strategy = &request.Request{Kind: request.Clone, Clone: grant}, &origin.Origin{Grant: grant, Claim: source}, strategy
-		w.storage = storageFacts{sourceDriver: "csi", sourceSeen: true, snapshotClasses: []snapshotv1.VolumeSnapshotClass{{ObjectMeta: metav1.ObjectMeta{Name: "snap"}, Driver: "csi"}}}
+		profile := &cdiv1.StorageProfile{Status: cdiv1.StorageProfileStatus{CloneStrategy: new(cdiv1.CloneStrategySnapshot), SnapshotClass: new("snap")}}
+		w.storage = storageFacts{sourceDriver: "csi", sourceSeen: true, profile: profile, snapshotClasses: []snapshotv1.VolumeSnapshotClass{{ObjectMeta: metav1.ObjectMeta{Name: "snap"}, Driver: "csi"}}}
 	}
+}
+
+func introduced(w *world) {
+	*w.pod(worker.Receive) = *workerpod.Introduce(w.pod(worker.Receive), w.pod(worker.Send), noon.Add(-time.Second))
 }
 
 func larger(w *world) { w.claim.Spec.Resources = requesting(200 * sizing.MiB) }
@@ -185,6 +190,8 @@ func TestDecide(t *testing.T) {
 		{"a replaced source", []edit{cloning("csi-clone"), staged, func(w *world) { w.source.Grant.Source.UID = "earlier" }}, "CloneScheduled/CloneValidationFailed, remove stage"},
 		{"copy", []edit{copying, staged}, "start team/receive, start images/send, CloneScheduled/Pending"},
 		{"the halves are introduced", []edit{copying, staged, withPod(worker.Receive, runs), sending}, "patch receive, CloneInProgress/Pod is running"},
+		{"and again, if the receiver has not begun", []edit{copying, staged, withPod(worker.Receive, runs), sending, introduced}, "patch receive, CloneInProgress/Pod is running"},
+		{"but not once it has", []edit{copying, staged, withPod(worker.Receive, runs), sending, introduced, func(w *world) { w.sample.Done = 1 }}, "CloneInProgress/Pod is running"},
 		{"a writer ends a copy", []edit{copying, staged, withPod(worker.Receive, runs), sending, func(w *world) { w.writers = []string{"vm"} }},
 			"CloneScheduled/Pending, remove receive, remove send"},
 		{"a half gives up its place", []edit{copying, staged, withPod(worker.Receive, runs), withPod(worker.Send, corev1.ContainerState{}), func(w *world) {
@@ -204,7 +211,7 @@ func TestDecide(t *testing.T) {
 func TestChooseStrategy(t *testing.T) {
 	advise := func(strategy cdiv1.CDICloneStrategy) edit {
 		return func(w *world) {
-			w.storage.profile = &cdiv1.StorageProfile{Status: cdiv1.StorageProfileStatus{CloneStrategy: &strategy}}
+			w.storage.profile.Status.CloneStrategy = &strategy
 		}
 	}
 	noSnapshots := func(w *world) { w.storage.snapshotClasses = nil }

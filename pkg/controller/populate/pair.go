@@ -57,10 +57,21 @@ func (p *plan) runPair() bool {
 		failure := cmp.Or(ended.Failure, &worker.Failure{Kind: fault.Transient, Message: hold.WorkerDied("it was stopped on the source's side").Message})
 		return p.fail(sender, failure.Kind, hold.Error, failure.Message)
 	}
-	if !workerpod.Introduced(receiver) && sender.Status.PodIP != "" && (p.restored() == nil || p.restoredVolume != nil) {
-		p.patch(receiver, workerpod.Introduce(receiver, sender))
-	}
+	p.introduce(receiver, sender)
 	return p.awaitBoth(receiver, sender)
+}
+
+// introduce tells the receiver where the sender listens, once it is certain what the sender holds.
+func (p *plan) introduce(receiver, sender *corev1.Pod) {
+	at, remind := workerpod.Reminder(receiver)
+	switch {
+	case sender.Status.PodIP == "" || p.restored() != nil && p.restoredVolume == nil:
+	case workerpod.Introduced(receiver) && (!remind || !workerpod.Running(receiver) || p.sample.Done > 0 || p.sample.Total > 0):
+	case remind && p.now.Before(at):
+		p.recheckAt(at)
+	default:
+		p.patch(receiver, workerpod.Introduce(receiver, sender, p.now))
+	}
 }
 
 func (p *plan) startPair(leftover *corev1.Pod) bool {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -30,8 +29,8 @@ func (p *plan) chooseStrategy() bool {
 	if record.Staged(p.claim) && p.class == nil {
 		return p.wait(cdiv1.CloneScheduled, p.whyUnbound(p.claim))
 	}
-	if record.Staged(p.claim) && !p.source.IsSnapshot() && !p.storage.sourceSeen {
-		return p.wait(cdiv1.CloneScheduled, hold.SourceUnfinished(p.source.String(), "is not bound"))
+	if profile := p.storage.profile; record.Staged(p.claim) && !p.source.IsSnapshot() && (!p.storage.sourceSeen || profile == nil || profile.Status.CloneStrategy == nil) {
+		return p.wait(cdiv1.CloneScheduled, hold.ClaimNew(p.claim.Name)) // The cache is a moment behind.
 	}
 	preset := cdiv1.CDICloneStrategy(p.claim.Annotations[names.CloneType])
 	strategy := cmp.Or(preset, p.preferredStrategy())
@@ -59,14 +58,12 @@ func (p *plan) preferredStrategy() cdiv1.CDICloneStrategy {
 	if profile := p.storage.profile; profile != nil {
 		advised = ptr.Deref(profile.Status.CloneStrategy, "")
 		// A profile turns "snapshot" into "copy" for want of a snapshot class. The user should learn that it did.
-		if advised == cdiv1.CloneStrategyHostAssisted && profile.Spec.CloneStrategy == nil && p.snapshotClass() == "" && p.class.Annotations[classStrategy] == "" {
+		if advised == cdiv1.CloneStrategyHostAssisted && profile.Spec.CloneStrategy == nil && p.snapshotClass() == "" && p.class.Annotations[names.ClassCloneStrategy] == "" {
 			advised = ""
 		}
 	}
 	return cmp.Or(p.settings.CloneStrategyOverride, advised, cdiv1.CloneStrategySnapshot)
 }
-
-const classStrategy = "cdi.kubevirt.io/clone-strategy"
 
 func (p *plan) obstacleTo(strategy cdiv1.CDICloneStrategy) *obstacle {
 	because := func(reason, format string, args ...any) *obstacle {
@@ -79,6 +76,8 @@ func (p *plan) obstacleTo(strategy cdiv1.CDICloneStrategy) *obstacle {
 		return because("NoPopulator", "the claim is filled directly, with no volume to hand over")
 	case strategy != cdiv1.CloneStrategySnapshot && strategy != cdiv1.CloneStrategyCsiClone:
 		return because("", "the strategies are copy, snapshot and csi-clone")
+	case p.class == nil:
+		return because("IncompatibleProvisioners", "the claim's storage class no longer exists")
 	case snapshot && p.source.Content.Spec.Driver != p.class.Provisioner:
 		return because("NoProvisionerMatch", "the snapshot's driver %q is not the provisioner of storage class %q", p.source.Content.Spec.Driver, p.class.Name)
 	case !snapshot && strategy == cdiv1.CloneStrategySnapshot && p.snapshotClass() == "":
@@ -95,27 +94,18 @@ func (p *plan) obstacleTo(strategy cdiv1.CDICloneStrategy) *obstacle {
 	return nil
 }
 
-// snapshotClass is the profile's, else the driver's default, else its first by name. It is "" if none serves both claims.
+// snapshotClass is the one that the target's profile has chosen, or "" if that does not serve both claims.
 func (p *plan) snapshotClass() string {
-	if p.class == nil || p.storage.sourceDriver != p.class.Provisioner {
+	if p.storage.profile == nil || p.storage.sourceDriver != p.class.Provisioner {
 		return ""
 	}
-	rank := func(class snapshotv1.VolumeSnapshotClass) int {
-		switch {
-		case p.storage.profile != nil && ptr.Deref(p.storage.profile.Status.SnapshotClass, "") == class.Name:
-			return 0
-		case class.Annotations["snapshot.storage.kubernetes.io/is-default-class"] == "true":
-			return 1
-		}
-		return 2
-	}
-	serving := slices.DeleteFunc(slices.Clone(p.storage.snapshotClasses), func(class snapshotv1.VolumeSnapshotClass) bool { return class.Driver != p.class.Provisioner })
-	if len(serving) == 0 {
+	name := ptr.Deref(p.storage.profile.Status.SnapshotClass, "")
+	if !slices.ContainsFunc(p.storage.snapshotClasses, func(class snapshotv1.VolumeSnapshotClass) bool {
+		return class.Name == name && class.Driver == p.class.Provisioner
+	}) {
 		return ""
 	}
-	return slices.MinFunc(serving, func(a, b snapshotv1.VolumeSnapshotClass) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a.Name, b.Name))
-	}).Name
+	return name
 }
 
 // sourceFits reports whether the source is ready and the claim can hold it, and else says why not.

@@ -11,11 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 )
 
 const (
-	cloneStrategyKey        = cdiv1.GroupName + "/clone-strategy"
 	defaultSnapshotClassKey = "snapshot.storage.kubernetes.io/is-default-class"
 
 	// maxPropertySets is the CRD's limit.
@@ -59,7 +59,7 @@ func statusOf(profile *cdiv1.StorageProfile, seen *world, now metav1.Time) cdiv1
 }
 
 func cloneStrategy(class *storagev1.StorageClass, advice advice, canSnapshot bool) cdiv1.CDICloneStrategy {
-	switch chosen := cdiv1.CDICloneStrategy(class.Annotations[cloneStrategyKey]); chosen {
+	switch chosen := cdiv1.CDICloneStrategy(class.Annotations[names.ClassCloneStrategy]); chosen {
 	case cdiv1.CloneStrategyHostAssisted, cdiv1.CloneStrategySnapshot, cdiv1.CloneStrategyCsiClone:
 		return chosen
 	}

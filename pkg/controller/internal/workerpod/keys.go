@@ -4,6 +4,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,8 @@ const (
 	keysAnnotation   = names.Prefix + "keys"
 	issuerAnnotation = names.Prefix + "issuer"
 	peerAnnotation   = names.Prefix + "peer"
+	// toldAnnotation lists when a receiver was given its peer's address.
+	toldAnnotation = names.Prefix + "peer-told"
 
 	keysPrefix  = names.HelperPrefix + "keys-"
 	proxyCAFile = "proxy-ca.crt"
@@ -71,8 +74,21 @@ func (b *builder) addPeer() {
 func Introduced(receiver *corev1.Pod) bool { return receiver.Annotations[peerAnnotation] != "" }
 
 // Introduce returns a copy of receiver that knows where sender listens.
-func Introduce(receiver, sender *corev1.Pod) *corev1.Pod {
+func Introduce(receiver, sender *corev1.Pod, now time.Time) *corev1.Pod {
 	told := receiver.DeepCopy()
 	metav1.SetMetaDataAnnotation(&told.ObjectMeta, peerAnnotation, net.JoinHostPort(sender.Status.PodIP, strconv.Itoa(worker.Port)))
+	told.Annotations[toldAnnotation] = strings.TrimSpace(told.Annotations[toldAnnotation] + " " + now.UTC().Format(time.RFC3339Nano))
 	return told
+}
+
+// Reminder returns when a receiver that has not begun should be introduced again, if at all. A kubelet that
+// is busy starting a pod can miss a change to it until its next resync, over a minute later. Any new change makes it look.
+func Reminder(receiver *corev1.Pod) (at time.Time, due bool) {
+	const most = 6
+	told := strings.Fields(receiver.Annotations[toldAnnotation])
+	if len(told) == 0 || len(told) >= most {
+		return at, false
+	}
+	last, err := time.Parse(time.RFC3339Nano, told[len(told)-1])
+	return last.Add(time.Second << (len(told) - 1)), err == nil
 }
