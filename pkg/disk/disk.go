@@ -86,6 +86,11 @@ func convert(ctx context.Context, file *layers, target Target, opts Options) (In
 	if err != nil {
 		return Info{}, err
 	}
+	if file.image.Size < 0 { // some files are told from disks by their length, which is known only now
+		if err := checkRaw(file.image.Head, raw.Size); err != nil {
+			return Info{}, err
+		}
+	}
 	return Info{Format: file.describe(raw.Format), VirtualSize: raw.Size}, checkISO(file.image.Head, raw.Size)
 }
 

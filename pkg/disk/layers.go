@@ -62,6 +62,9 @@ func (l *layers) decompress() error {
 		if err := l.readHead(); err != nil {
 			return err
 		}
+		if hasBootSector(l.image.Head) { // boot code may begin with any bytes
+			return nil
+		}
 		compression := match(compressions, l.image.Head)
 		if compression == nil {
 			return checkCompression(l.image.Head)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/decant-project/decant/internal/fault"
 	"github.com/decant-project/decant/pkg/disk/internal/format"
@@ -44,7 +45,9 @@ var (
 		{"Expert Witness (E01)", "EVF\x09\x0d\x0a\xff\x00"},
 	}
 
-	markup = regexp.MustCompile(`^(\x{feff})?\s*<[!?a-zA-Z]`)
+	markup    = regexp.MustCompile(`^(\x{feff})?\s*<[!?a-zA-Z]|<(?i:html)[ >]`)
+	pageStart = regexp.MustCompile(`^(\x{feff})?\s*<(?i:!doctype html|html|\?xml)`)
+	jsonStart = regexp.MustCompile(`^(\x{feff})?[\s\[]*\{\s*"`)
 )
 
 func identify(signatures []signature, head []byte) string {
@@ -62,7 +65,7 @@ func checkCompression(head []byte) error {
 	if isLZMA(head) {
 		name = "lzma"
 	}
-	if name == "" || hasBootSector(head) {
+	if name == "" {
 		return nil
 	}
 	return fault.Errorf(fault.Unsupported, "the file is compressed with %s, which is not supported; use gzip, xz, zstd or bzip2", name)
@@ -119,18 +122,36 @@ func hasBootSector(head []byte) bool {
 // identifyText names what servers send in place of a file.
 func identifyText(head []byte, size int64) string {
 	binaryByte := func(b byte) bool { return b < '\t' || b > '\r' && b < ' ' && b != 0x1b }
-	if diskSized := size >= 1<<20 && size%sectorSize == 0; diskSized || slices.ContainsFunc(head, binaryByte) {
-		return ""
-	}
+	diskSized, pageSized := size >= 1<<20 && size%sectorSize == 0, size > 0 && size < 1<<20 && size%sectorSize != 0
+	const page = "a web page (HTML or XML)"
 	switch {
+	case pageSized && pageStart.Match(narrow(head)):
+		return page
+	case diskSized || slices.ContainsFunc(head, binaryByte):
+		return ""
 	case markup.Match(head):
-		return "a web page (HTML or XML)"
+		return page
 	case bytes.HasPrefix(head, []byte("version https://git-lfs.")):
 		return "a Git LFS pointer"
-	case len(head) < format.HeadSize && json.Valid(head) && bytes.ContainsAny(head, "{["):
+	case jsonStart.Match(head), len(head) < format.HeadSize && json.Valid(head) && bytes.ContainsAny(head, "{["):
 		return "a JSON document"
+	case pageSized && size > sectorSize && isProse(head):
+		return "plain text"
 	}
 	return ""
+}
+
+// narrow makes the ASCII in a UTF-16 text readable, and leaves anything else as it is.
+func narrow(head []byte) []byte {
+	if bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
+		return bytes.ReplaceAll(head[2:], []byte{0}, nil)
+	}
+	return head
+}
+
+// isProse tells words from a pattern that fills a disk. head may end inside a character.
+func isProse(head []byte) bool {
+	return len(head)-len(bytes.ToValidUTF8(head, nil)) < utf8.UTFMax && bytes.Contains(bytes.TrimSpace(head), []byte(" "))
 }
 
 // checkISO refuses an ISO 9660 image that is shorter than it says. No other raw disk states its length reliably.
@@ -144,9 +165,9 @@ func checkISO(head []byte, size int64) error {
 	if !bytes.HasPrefix(descriptor, []byte("\x01CD001\x01")) || blocks != binary.BigEndian.Uint32(descriptor[84:]) {
 		return nil
 	}
-	// Some tools count the padding that a burner adds to the last track.
+	// Some tools count the padding that a burner adds to the last track, which is whole sectors.
 	const padding = 150 * descriptorSize
-	if stated := int64(blocks) * int64(blockSize); size < stated-padding {
+	if stated := int64(blocks) * int64(blockSize); size < stated-padding || size < stated && size%descriptorSize != 0 {
 		return fault.Errorf(fault.Corrupt, "the ISO image is truncated: it has %d of its %d bytes", size, stated)
 	}
 	return nil

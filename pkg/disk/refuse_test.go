@@ -57,4 +57,35 @@ func TestISO(t *testing.T) {
 	iso := tool.Run(t, "genisoimage", "-quiet", disktest.Write(t, disktest.Sample(2, 2*sizing.MiB)))
 	disktest.Converts(t, iso, iso, "raw")
 	disktest.Refused(t, iso[:sizing.MiB], len(iso), fault.Corrupt, "ISO image is truncated")
+	disktest.Refused(t, iso[:len(iso)-1], len(iso), fault.Corrupt, "ISO image is truncated")
+}
+
+func TestLongRepliesAreNoDisk(t *testing.T) {
+	words := strings.Repeat("Zugriff verweigert, bitte später. ", 3001)
+	for _, c := range []struct{ content, text string }{
+		{words[:700], "plain text"},
+		{words, "plain text"},
+		{`[{"error": "` + words + `"}]`, "JSON"},
+		{"Warning: no session\n<html>" + words, "web page"},
+		{"<!doctype html>\x00\x01" + words, "web page"},
+		{"\xff\xfe" + strings.Repeat("<\x00h\x00t\x00m\x00l\x00>\x00", 99), "web page"},
+	} {
+		disktest.Refused(t, []byte(c.content), sizing.MiB, fault.Corrupt, c.text)
+	}
+}
+
+func TestPatternsAreRaw(t *testing.T) {
+	for pattern, count := range map[string]int{"A": 1001, " ": 1001, "\xab ": 1001, "a b\n": 1024, "odd text ": 120_001} {
+		raw := []byte(strings.Repeat(pattern, count))
+		disktest.Converts(t, raw, raw, "raw")
+	}
+}
+
+func TestBootCodeMayLookCompressed(t *testing.T) {
+	for _, magic := range []string{"\x1f\x8b\x08", "\x28\xb5\x2f\xfd", "P*M\x18", "\xfd7zXZ\x00", "\x04\x22\x4d\x18"} {
+		raw := make([]byte, sizing.MiB)
+		copy(raw, magic)
+		raw[446], raw[450], raw[510], raw[511] = 0x80, 0x83, 0x55, 0xaa
+		disktest.Converts(t, raw, raw, "raw")
+	}
 }
