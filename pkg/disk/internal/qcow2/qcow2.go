@@ -23,6 +23,8 @@ const (
 	subclusters = 32
 	// maxL2Tables maps 512 TiB of data in the usual clusters of 64 KiB, and 32 GiB in the smallest.
 	maxL2Tables = 1 << 20
+	// maxRepeats bounds the work that a small file can ask for by naming its L2 tables again. QEMU never does so.
+	maxRepeats = 64
 
 	offsetMask     = 0x00ff_ffff_ffff_fe00
 	copiedFlag     = 1 << 63
@@ -101,7 +103,7 @@ func (img *image) readL1() error {
 func (img *image) readL2Tables() error {
 	buf := make([]byte, img.clusterSize())
 	// The refcount table only helps to notice truncation, so it is read if it lies on the way.
-	refcountsRead := false
+	refcountsRead, repeats := false, 0
 	for i, table := range img.tables {
 		if !refcountsRead && img.refcounts.off < table.off {
 			refcountsRead = true
@@ -113,6 +115,8 @@ func (img *image) readL2Tables() error {
 			if err := img.file.Read(buf, table.off); err != nil {
 				return err
 			}
+		} else if repeats++; repeats > maxRepeats {
+			return corrupt("more than %d entries of its L1 table point at an L2 table that is in use already", maxRepeats)
 		}
 		if err := img.mapL2(buf, table.disk); err != nil {
 			return err

@@ -209,3 +209,10 @@ func TestOtherFilesAreNeverOpened(t *testing.T) {
 	disktest.Refused(t, disktest.Read(t, create(t, "backing_fmt=raw,backing_file="+other, "1M")), mib, fault.Unsupported, "backing file")
 	disktest.Refused(t, disktest.Read(t, create(t, "data_file="+other, "1M")), mib, fault.Unsupported, "external data file")
 }
+
+func TestOneL2TableForTheWholeDisk(t *testing.T) {
+	image := disktest.Read(t, disktest.Qcow2(t, disktest.Sample(4, 3*mib), "-o", "cluster_size=512"))
+	l1 := image[be.Uint64(image[40:]):]
+	copy(l1, slices.Repeat(l1[:8], int(be.Uint32(image[36:]))))
+	disktest.Refused(t, image, 3*mib, fault.Corrupt, "in use already")
+}
