@@ -3,6 +3,7 @@ package compress_test
 import (
 	"bytes"
 	"encoding/binary"
+	"hash/crc32"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -53,6 +54,7 @@ func TestSettings(t *testing.T) {
 		"xz --lzma2=preset=6,dict=4k": small, "xz --lzma2=preset=1,lc=0,lp=4,pb=4": small, "xz --lzma2=preset=1,lc=4,pb=0": small,
 		"xz -0 --check=none": small, "xz -0 --check=crc32": small, "xz -0 --check=sha256": small,
 		"xz --x86 --lzma2=preset=0": small, "xz --delta --lzma2=preset=0": small,
+		"xz --arm64 --lzma2=preset=0": large[:len(large)-1], "xz --arm64=start=4096 --lzma2=preset=0 -T2 --block-size=300001": large,
 	} {
 		t.Run(command, func(t *testing.T) {
 			t.Parallel()
@@ -118,16 +120,18 @@ func TestMatchesIntoHoles(t *testing.T) {
 func TestWhatSurroundsTheData(t *testing.T) {
 	content := disktest.Sample(5, 70<<10)
 	gz, xz, zst := pack(t, content, "gzip"), pack(t, content, "xz -0"), pack(t, content, "zstd")
+	header := slices.Concat(gz[:3], []byte{0x1e}, gz[4:10], []byte("\x02\x00exname\x00comment\x00"))
 	skippable := append(binary.LittleEndian.AppendUint32([]byte{0x5e, 0x2a, 0x4d, 0x18}, 200<<10), make([]byte, 200<<10)...)
 	for _, file := range [][]byte{
 		slices.Concat(skippable, zst, skippable),
 		slices.Concat(xz, make([]byte, 8)),
 		slices.Concat(gz, make([]byte, 300<<10)),
 		slices.Concat(gz, make([]byte, 8), []byte(`{"supported_devices":[]}FWx0`), make([]byte, 12)),
-		slices.Concat(gz[:3], []byte{0x1e}, gz[4:10], []byte("\x02\x00exname\x00comment\x00hc"), gz[10:]),
+		slices.Concat(binary.LittleEndian.AppendUint16(header, uint16(crc32.ChecksumIEEE(header))), gz[10:]),
 	} {
 		unpacksTo(t, file, content)
 	}
+	disktest.Refused(t, slices.Concat(header, []byte("hc"), gz[10:]), mib, fault.Corrupt, "checksum")
 	for _, file := range [][]byte{gz, xz, zst, pack(t, content, "bzip2")} {
 		disktest.Refused(t, append(slices.Clone(file), "a damaged member"...), mib, fault.Corrupt, "corrupt")
 		if got, err := unpack(iotest.OneByteReader(bytes.NewReader(file))); err != nil || !bytes.Equal(got, content) {
@@ -162,4 +166,22 @@ func TestDamageIsNeverMisread(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Most files that are cut between two members are valid files. Those of pzstd and bgzip can show the cut.
+func TestTruncationBetweenMembers(t *testing.T) {
+	content := disktest.Sample(8, 40<<10)
+	frame := pack(t, content, "zstd")
+	note := binary.LittleEndian.AppendUint32([]byte("P*M\x18\x04\x00\x00\x00"), uint32(len(frame)))
+	unpacksTo(t, slices.Concat(note, frame, note, frame), slices.Repeat(content, 2))
+	unpacksTo(t, slices.Concat(frame, note), content)
+	disktest.Refused(t, slices.Concat(note, frame, note), mib, fault.Corrupt, "truncated")
+
+	bgzip := func(content []byte) []byte {
+		gz := pack(t, content, "gzip")
+		extra := binary.LittleEndian.AppendUint16([]byte("\x06\x00BC\x02\x00"), uint16(len(gz)+7))
+		return slices.Concat(gz[:3], []byte{4}, gz[4:10], extra, gz[10:])
+	}
+	unpacksTo(t, slices.Concat(bgzip(content), bgzip(nil)), content)
+	disktest.Refused(t, bgzip(content), mib, fault.Corrupt, "truncated")
 }

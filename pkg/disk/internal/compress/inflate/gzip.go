@@ -34,6 +34,8 @@ type gzipReader struct {
 	inMember bool
 	sum      uint32
 	size     uint32
+	// blocked means that the latest member is bgzip's, whose files end with an empty one.
+	blocked bool
 }
 
 // NewGzipReader returns the content of all the members in r.
@@ -81,7 +83,7 @@ func (g *gzipReader) startMember() error {
 	if err != nil {
 		return err
 	}
-	if err := g.skipOptionalFields(header[3]); err != nil {
+	if err := g.readOptionalFields(header[3], crc32.ChecksumIEEE(header)); err != nil {
 		return err
 	}
 	g.window.Reset(windowSize, 2*chunkSize)
@@ -89,28 +91,41 @@ func (g *gzipReader) startMember() error {
 	return nil
 }
 
-func (g *gzipReader) skipOptionalFields(flags byte) (err error) {
+// readOptionalFields reads the rest of a header, whose CRC so far is sum.
+func (g *gzipReader) readOptionalFields(flags byte, sum uint32) error {
 	if flags&reservedFlags != 0 {
 		return errors.New("its header is invalid")
 	}
-	if flags&hasExtra != 0 {
-		length, err := g.in.Take(2)
+	take := func(n int) ([]byte, error) {
+		field, err := g.in.Take(n)
+		sum = crc32.Update(sum, crc32.IEEETable, field)
+		return field, err
+	}
+	if g.blocked = false; flags&hasExtra != 0 {
+		field, err := take(2)
 		if err == nil {
-			_, err = g.in.Take(int(binary.LittleEndian.Uint16(length)))
+			field, err = take(int(binary.LittleEndian.Uint16(field)))
 		}
 		if err != nil {
 			return err
 		}
+		g.blocked = bytes.HasPrefix(field, []byte("BC\x02\x00"))
 	}
 	for _, text := range []byte{hasName, hasComment} {
 		for b := flags & text; b != 0; {
-			if b, err = g.in.ReadByte(); err != nil {
+			field, err := take(1)
+			if err != nil {
 				return err
 			}
+			b = field[0]
 		}
 	}
-	if flags&hasHeaderSum != 0 { // of fields that are not used here
-		_, err = g.in.Take(2)
+	if flags&hasHeaderSum == 0 {
+		return nil
+	}
+	stated, err := g.in.Take(2)
+	if err == nil && binary.LittleEndian.Uint16(stated) != uint16(sum) {
+		return errors.New("its header's checksum is wrong")
 	}
 	return err
 }
@@ -138,6 +153,8 @@ func (g *gzipReader) endFile() error {
 	switch {
 	case err != nil:
 		return err
+	case len(rest) == 0 && g.blocked && g.size > 0:
+		return io.ErrUnexpectedEOF
 	case len(rest) == 0,
 		len(rest) < maxMetadata && bytes.HasPrefix(rest[max(len(rest)-metadataTrailer, 0):], []byte("FWx0")):
 		return io.EOF

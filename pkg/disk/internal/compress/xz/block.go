@@ -21,6 +21,7 @@ const (
 var (
 	errBlockHeader = errors.New("a block's header is invalid")
 	errBlockSize   = errors.New("a block's size is not what its header says")
+	errFilters     = fault.Errorf(fault.Unsupported, "the xz file starts to use filters part of the way through, which is not supported; compress it again in one piece")
 
 	models = sync.Pool{New: func() any { return new(lzma) }}
 )
@@ -30,6 +31,8 @@ type blockHeader struct {
 	length       int64
 	packed, size int64 // or unknown
 	dictionary   int64
+	arm64        bool
+	arm64Start   uint32
 }
 
 func parseBlockHeader(raw []byte) (blockHeader, error) {
@@ -37,9 +40,6 @@ func parseBlockHeader(raw []byte) (blockHeader, error) {
 	h := blockHeader{length: int64(len(raw)), packed: unknown, size: unknown}
 	if !endsInCRC(raw) || raw[1]&reserved != 0 {
 		return h, errBlockHeader
-	}
-	if raw[1]&filterCount != 0 {
-		return h, fault.Errorf(fault.Unsupported, "the xz file starts to use filters part of the way through, which is not supported; compress it again in one piece")
 	}
 	fields := bytes.NewReader(raw[2 : len(raw)-4])
 	var err error
@@ -50,6 +50,15 @@ func parseBlockHeader(raw []byte) (blockHeader, error) {
 		h.size, err = readNumber(fields)
 	}
 	filter := raw[len(raw)-4-fields.Len() : len(raw)-4]
+	switch before := raw[1] & filterCount; {
+	case err != nil || before == 0:
+	case before == 1 && bytes.HasPrefix(filter, []byte{arm64ID, 0}):
+		h.arm64, filter = true, filter[2:]
+	case before == 1 && bytes.HasPrefix(filter, []byte{arm64ID, 4}) && len(filter) >= 6:
+		h.arm64, h.arm64Start, filter = true, binary.LittleEndian.Uint32(filter[2:]), filter[6:]
+	default:
+		return h, errFilters
+	}
 	if err != nil || len(filter) < 3 || filter[0] != lzma2Filter || filter[1] != 1 || filter[2] > 40 || !allZero(filter[3:]) {
 		return h, errBlockHeader
 	}
@@ -78,8 +87,9 @@ type block struct {
 	window *lz.Window
 	check  check
 	model  *lzma
-	start  int64 // of the data in the input
-	size   int64 // of the output so far
+	filter *arm64Filter // or nil
+	start  int64        // of the data in the input
+	size   int64        // of the output so far
 	// sinceReset counts the output since the dictionary was last emptied; it is unknown before the first time.
 	sinceReset    int64
 	hasProperties bool
@@ -99,6 +109,11 @@ const (
 )
 
 func (b *block) next() ([]byte, error) {
+	if b.filter != nil && len(b.filter.held) > 0 {
+		if ahead, _ := b.in.Peek(1); len(ahead) > 0 && ahead[0] == endOfBlock { // an error comes again below
+			return b.checked(b.filter.rest()), nil
+		}
+	}
 	control, err := b.in.ReadByte()
 	switch {
 	case err != nil:
@@ -132,8 +147,15 @@ func (b *block) next() ([]byte, error) {
 		return nil, err
 	}
 	b.sinceReset += int64(size)
+	if b.filter != nil {
+		chunk = b.filter.undo(chunk)
+	}
+	return b.checked(chunk), nil
+}
+
+func (b *block) checked(chunk []byte) []byte {
 	_, _ = b.check.Write(chunk) // never fails
-	return chunk, nil
+	return chunk
 }
 
 func (b *block) readSize() (int, error) {

@@ -1,5 +1,5 @@
 // Package xz decodes the .xz format with LZMA2 alone, as nearly every file has
-// it. It decodes a chunk at a time straight into its window, and the blocks of
+// it, or with the ARM64 filter. It decodes a chunk at a time straight into its window, and the blocks of
 // a parallel compressor side by side.
 package xz
 
@@ -23,9 +23,17 @@ const edgeSize = 12
 
 var errIndex = errors.New("its index does not match its blocks")
 
-// HasFilters reports whether the file that starts with head uses more than LZMA2.
+// HasFilters reports whether the file that starts with head uses filters that this package lacks.
 func HasFilters(head []byte) bool {
-	return len(head) > edgeSize+1 && head[edgeSize] != 0 && head[edgeSize+1]&3 != 0
+	if len(head) <= edgeSize || head[edgeSize] == 0 {
+		return false
+	}
+	end := edgeSize + (int(head[edgeSize])+1)*4
+	if end > len(head) {
+		return false
+	}
+	_, err := parseBlockHeader(head[edgeSize:end])
+	return errors.Is(err, errFilters)
 }
 
 type reader struct {
@@ -100,6 +108,9 @@ func (x *reader) readBlock(headerLength int) (lz.Block, error) {
 		return lz.Block{}, err
 	}
 	b := &block{header: header, check: x.newCheck(), sinceReset: unknown}
+	if header.arm64 {
+		b.filter = &arm64Filter{pos: header.arm64Start}
+	}
 	record := func(packed, size int64) {
 		maphash.WriteComparable(&x.blocks, [2]int64{header.length + packed + int64(b.check.Size()), size})
 	}
@@ -115,7 +126,9 @@ func (x *reader) readBlock(headerLength int) (lz.Block, error) {
 		b.ended = record
 	} else {
 		record(header.packed, header.size)
-		found.Packed, found.Size = (header.packed+3)&^3+int64(b.check.Size()), header.size
+		if b.filter == nil { // blocks side by side are taken straight from their windows
+			found.Packed, found.Size = (header.packed+3)&^3+int64(b.check.Size()), header.size
+		}
 	}
 	return found, nil
 }

@@ -122,6 +122,8 @@ type reader struct {
 	frames int
 	// tooLong means that this file's frames are not worth measuring.
 	tooLong bool
+	// announced means that the latest frame came after a note of its length, as each of pzstd's does.
+	announced bool
 }
 
 // NewReader returns the content of all the frames in r, whose errors must be final.
@@ -157,11 +159,13 @@ func (z *reader) nextFrame() (lz.Block, error) {
 
 // readHeader passes over skippable frames, and reads the header of the next other one.
 func (z *reader) readHeader(header *zstd.Header) error {
-	for {
+	for announced := false; ; {
 		ahead, err := z.in.Peek(zstd.HeaderMaxSize + 4)
 		switch {
 		case err != nil:
 			return err
+		case len(ahead) == 0 && announced && z.announced:
+			return io.ErrUnexpectedEOF
 		case len(ahead) == 0:
 			return io.EOF
 		case len(ahead) >= 4 && !Match(ahead):
@@ -171,8 +175,10 @@ func (z *reader) readHeader(header *zstd.Header) error {
 			return err
 		}
 		if z.in.Discard(header.HeaderSize); !header.Skippable {
+			z.announced = announced
 			return nil
 		}
+		announced = header.SkippableID == 0 && header.SkippableSize == 4
 		if err := z.in.CopyTo(func([]byte) {}, int64(header.SkippableSize)); err != nil {
 			return err
 		}
