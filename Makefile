@@ -11,7 +11,7 @@ OPERATIONS ?= 200
 FAULTS ?= 50
 FUZZTIME ?= 30s
 
-.PHONY: help build $(PROGRAMS) generate verify lint dist dist-quick push demo demo-stop test test-long chaos fuzz bench bench-scale bench-data bench-control corpus
+.PHONY: help build $(PROGRAMS) generate verify lint dist dist-quick push demo demo-stop test test-long chaos fuzz bench bench-data bench-control corpus
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-15s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -68,10 +68,6 @@ bench-data: corpus bin/decant-worker ## Measure the data path beside qemu-img, p
 bench-control: ## Measure 1,000 and 10,000 simulated volumes, and 50 real imports
 	@test/run.sh ./test/scale -run '^$$' -bench . -benchtime 1x -timeout 2h
 	@DECANT_LONG=1 test/run.sh ./test/e2e -v -run '^TestCrowdOfImports$$'
-
-bench-scale: ## Measure the control plane with 1,000 and 10,000 DataVolumes; SCALEFLAGS=-volumes=100 for fewer
-	@test/cluster/tools.sh test
-	go test ./test/scale -run '^$$' -bench . -benchtime 1x -timeout 3h $(SCALEFLAGS)
 
 corpus:
 	@test/cluster/tools.sh test
