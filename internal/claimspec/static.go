@@ -46,13 +46,13 @@ func modesFromVolume(ctx context.Context, reader client.Reader, spec *corev1.Per
 	return incomplete("StorageClass %q does not exist, and no Available PersistentVolume of that class fits: have an admin create either, or create this again with another storageClassName", *spec.StorageClassName)
 }
 
-// Fits reports whether volume is Available and meets all that spec asks for. It
+// Fits reports whether volume is Available, or new and about to be, and meets all that spec asks for. It
 // does not look at whom the volume's claimRef reserves it for.
 func Fits(volume *corev1.PersistentVolume, spec *corev1.PersistentVolumeClaimSpec) bool {
 	lacks := func(mode corev1.PersistentVolumeAccessMode) bool {
 		return !slices.Contains(volume.Spec.AccessModes, mode)
 	}
-	return volume.Status.Phase == corev1.VolumeAvailable &&
+	return (volume.Status.Phase == corev1.VolumeAvailable || volume.Status.Phase == corev1.VolumePending) &&
 		volume.Spec.StorageClassName == ptr.Deref(spec.StorageClassName, "") &&
 		(spec.VolumeName == "" || spec.VolumeName == volume.Name) &&
 		(spec.VolumeMode == nil || *spec.VolumeMode == volumeMode(volume.Spec.VolumeMode)) &&

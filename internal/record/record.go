@@ -23,6 +23,8 @@ type Record struct {
 	Claim types.UID `json:"claim"`
 	Status
 
+	// Asked is a digest of what the work so far was done for.
+	Asked string `json:"asked,omitempty"`
 	// Progress is a percentage, once one is known.
 	Progress string `json:"progress,omitempty"`
 	// Touched is set before the first worker is made: from then on the volume may hold a part of the data.

@@ -58,7 +58,7 @@ func (r *reconciler) write(ctx context.Context, p *plan) error {
 		return err
 	case p.newClaim != nil:
 		err := r.client.Create(ctx, p.newClaim)
-		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		if apierrors.IsForbidden(err) && !quota.Uncounted(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
 			return p.refused(err, p.volume.Namespace, hold.ClaimRefused(p.volume.Name, err.Error()))
 		} else if err != nil {
 			p.hold(hold.ClaimNotMade(p.volume.Name, err.Error()))

@@ -108,7 +108,6 @@ func (p *plan) stages(spec corev1.PersistentVolumeClaimSpec) (staged, decided bo
 func (w *world) reservedFor(spec corev1.PersistentVolumeClaimSpec) []corev1.PersistentVolume {
 	return slices.DeleteFunc(slices.Clone(w.reserved), func(volume corev1.PersistentVolume) bool {
 		spec.StorageClassName, spec.Selector = &volume.Spec.StorageClassName, nil
-		volume.Status.Phase = corev1.VolumeAvailable // One that was made a moment ago is still Pending.
 		return volume.Spec.ClaimRef.UID != "" || !claimspec.Fits(&volume, &spec)
 	})
 }

@@ -11,9 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/sizing"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/index"
@@ -45,6 +47,14 @@ func (p *plan) cloneRequest() (int64, *hold.Hold) {
 		if target.Disk, why = p.diskSize(); why != nil {
 			return 0, why
 		}
+	}
+	// A snapshot cannot be measured without being restored, so its disk is taken to be what its claim was sized for.
+	if target.Block && source.IsSnapshot() && !source.Block() && source.Request() > 0 && target.Asked > 0 {
+		class := p.className()
+		if source.Claim != nil {
+			class = ptr.Deref(source.Claim.Spec.StorageClassName, "")
+		}
+		target.Disk = sizing.Disk(source.Request(), p.settings.Overhead(class))
 	}
 	switch target.Request = p.requestFor(target.Asked); {
 	case target.Asked > 0:
@@ -88,7 +98,7 @@ func (p *plan) diskSize() (int64, *hold.Hold) {
 	case result == nil:
 		p.keepsMeasurer = true
 		if stuck := workerpod.Stuck(pod, p.warning); stuck != nil {
-			why.Message, why.Warning = stuck.Message, stuck.Warning
+			why.Message, why.Warning, p.keepsMeasurer = stuck.Message, stuck.Warning, !workerpod.Outdated(pod, p.settings)
 		}
 	case result.Failure == nil && result.VirtualSize > 0:
 		p.annotate(names.SourceDiskSize, key+strconv.FormatInt(result.VirtualSize, 10))

@@ -55,8 +55,9 @@ func decide(w *world, now time.Time) *plan {
 	case w.volume == nil:
 	case w.volume.DeletionTimestamp != nil:
 		p.edited.Finalizers = slices.DeleteFunc(p.edited.Finalizers, names.IsCDIFinalizer)
-	case metav1.HasAnnotation(w.volume.ObjectMeta, names.ObjectTransferName):
-		// A transfer is taking it apart.
+	case metav1.HasAnnotation(w.volume.ObjectMeta, names.ObjectTransferName) &&
+		(w.volume.Status.Phase == cdiv1.Succeeded || metav1.HasAnnotation(w.volume.ObjectMeta, names.PrePopulated)):
+		// A transfer is taking it apart, or putting it together. On any other, the mark would keep a grant from being spent.
 	case w.claim == nil:
 		p.apply(claimlessRules)
 	default:

@@ -166,6 +166,7 @@ func TestDecide(t *testing.T) {
 		{"full", []edit{own, recorded(cdiv1.Succeeded)}, "Succeeded/"},
 		{"stripped marks revoke nothing", []edit{stranger, succeeded(time.Second)}, ""},
 		{"a later claim inherits no success", []edit{stranger, succeeded(time.Minute)}, "Pending/ErrResourceExists"},
+		{"a transfer's mark counts only after success", []edit{own, recorded(cdiv1.Succeeded), annotated(names.ObjectTransferName, "x")}, "Succeeded/"},
 		{"lost", []edit{own, succeeded(time.Second), func(w *world) { w.claim.Status.Phase = corev1.ClaimLost }}, "Failed/ClaimLost"},
 		{"bound to the static volume", []edit{own, marked(names.StaticVolumes, "pv")}, "edit owned=true full=true"},
 		{"bound to another", []edit{own, marked(names.StaticVolumes, "static")}, "remove claim"},

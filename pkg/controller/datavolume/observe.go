@@ -37,6 +37,8 @@ type world struct {
 	// class is the claim's, and hasDriver whether a CSIDriver serves it.
 	class     *storagev1.StorageClass
 	hasDriver bool
+	// bound is the PersistentVolume of a claim that others fill.
+	bound *corev1.PersistentVolume
 	// warning is the latest event about the claim, or before there is one, about the pod that measures.
 	warning *corev1.Event
 
@@ -90,6 +92,11 @@ func (r *reconciler) observeClaim(ctx context.Context, reader client.Reader, w *
 	}
 	if request.KindOf(w.volume) != "" && w.claim.Annotations[names.StaticVolumes] == "" {
 		return nil // The record on the claim says the rest.
+	}
+	if isBound(w.claim) {
+		if w.bound, err = depend.Find[corev1.PersistentVolume](ctx, reader, "", w.claim.Spec.VolumeName); err != nil {
+			return err
+		}
 	}
 	if w.warning, err = unbound.Warning(ctx, reader, w.claim); err != nil {
 		return err

@@ -67,7 +67,9 @@ func (r *reconciler) observeRivals(ctx context.Context, reader client.Reader, w 
 	}
 	for i := range volumes.Items {
 		other := &volumes.Items[i]
-		if other.UID == w.volume.UID || other.Status.Phase == cdiv1.Succeeded || metav1.HasAnnotation(other.ObjectMeta, names.PrePopulated) {
+		reason := conditionOf(other, cdiv1.DataVolumeBound).Reason
+		refused := reason == hold.ClaimNotValid || reason == hold.CloneValidationFailed
+		if other.UID == w.volume.UID || other.Status.Phase == cdiv1.Succeeded || refused || metav1.HasAnnotation(other.ObjectMeta, names.PrePopulated) {
 			continue
 		}
 		claim, err := depend.Find[corev1.PersistentVolumeClaim](ctx, r.client, other.Namespace, other.Name)

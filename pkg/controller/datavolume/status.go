@@ -10,12 +10,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/origin"
+	"github.com/decant-project/decant/pkg/controller/internal/repoint"
 	"github.com/decant-project/decant/pkg/controller/internal/unbound"
 )
 
@@ -63,6 +65,10 @@ func (w *world) externalStanding() *standing {
 	switch {
 	case w.class != nil && !w.hasDriver && from.Kind != origin.SnapshotKind:
 		return w.standingOf(cdiv1.Pending, hold.NoDriver(w.class.Name))
+	case !repoint.PointsAt(w.bound, claim) && isBound(claim):
+		why = hold.Populating(from.Kind, from.Name) // The cache is a moment behind.
+	case isBound(claim) && unbound.Picked(w.bound) && claimspec.Of(&w.volume.Spec).VolumeName == "" && (from.Kind == origin.SnapshotKind || from.Kind == origin.ClaimKind):
+		why = hold.WrongVolume(claim.Name, claim.Spec.VolumeName)
 	case isBound(claim):
 		return w.success(fmt.Sprintf("The volume was made from %s %q", from.Kind, from.Name))
 	case unbound.Late(claim, w.class) && claim.Annotations[names.SelectedNode] == "":

@@ -3,19 +3,19 @@ package populate
 import (
 	"context"
 	"errors"
-	"maps"
+	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
 	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
+	"github.com/decant-project/decant/pkg/controller/internal/index"
 	"github.com/decant-project/decant/pkg/controller/internal/quota"
 	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
-	"github.com/decant-project/decant/pkg/worker"
 )
 
 // refusal is an API error, with the namespace of the write and the words for it.
@@ -52,33 +52,6 @@ func (r *reconciler) act(ctx context.Context, p *plan) error {
 	return errors.Join(err, r.removeHelpers(ctx, p))
 }
 
-// admit keeps the limits on workers. If there is no place, the plan starts nothing.
-func (r *reconciler) admit(p *plan) {
-	switch {
-	case p.busy:
-		r.occupy(p.key, p.workerKind())
-	case len(p.starts) == 0 || !limited(p.workerKind()):
-		r.leave(p.key)
-	case p.workerKind() == worker.Receive && !r.copies.Enter(p.key, p.settings.MaxCopies):
-		p.starts = nil
-		p.wait(p.scheduledPhase(), hold.Queued("copies", p.settings.MaxCopies, names.Prefix+"max-copies"))
-	case !r.workers.Enter(p.key, p.settings.MaxWorkers):
-		p.starts = nil
-		p.wait(p.scheduledPhase(), hold.Queued("workers", p.settings.MaxWorkers, names.Prefix+"max-workers"))
-	}
-}
-
-func (r *reconciler) occupy(claim types.NamespacedName, kind worker.Kind) {
-	if r.workers.Occupy(claim); kind == worker.Receive {
-		r.copies.Occupy(claim)
-	}
-}
-
-func (r *reconciler) leave(claim types.NamespacedName) {
-	r.workers.Leave(claim)
-	r.copies.Leave(claim)
-}
-
 func (r *reconciler) add(ctx context.Context, p *plan) error {
 	forVolume := func(answer string) *hold.Hold { return hold.VolumeRefused(p.key.Name, answer) }
 	if len(p.creates)+len(p.starts) > 0 {
@@ -87,14 +60,14 @@ func (r *reconciler) add(ctx context.Context, p *plan) error {
 		}
 	}
 	for _, object := range p.creates {
-		if err := r.client.Create(ctx, object); err != nil {
-			return refusal{err, object.GetNamespace(), forVolume}
+		if err := r.create(ctx, object, forVolume); err != nil {
+			return err
 		}
 	}
 	for _, spec := range p.starts {
 		pod := workerpod.Build(spec, workerpod.Cluster{Image: r.WorkerImage, Settings: p.settings, Issuer: r.Workers.Issuer(), Limits: p.limits[spec.Claim.Namespace]})
-		if err := r.client.Create(ctx, pod); err != nil {
-			return errors.Join(refusal{err, pod.Namespace, hold.WorkerRefused}, r.giveKeys(ctx, p))
+		if err := r.create(ctx, pod, hold.WorkerRefused); err != nil {
+			return errors.Join(err, r.giveKeys(ctx, p))
 		}
 		if workerpod.Issuer(pod) != "" {
 			p.unkeyed = append(p.unkeyed, pod)
@@ -109,6 +82,27 @@ func (r *reconciler) add(ctx context.Context, p *plan) error {
 		}
 	}
 	return nil
+}
+
+// create makes a helper. One that exists is on its way to the cache, unless it has lost the marks that would put it there.
+func (r *reconciler) create(ctx context.Context, object client.Object, explain func(string) *hold.Hold) error {
+	err := r.client.Create(ctx, object)
+	if err == nil {
+		return nil
+	}
+	if apierrors.IsAlreadyExists(err) {
+		stored := reflect.New(reflect.TypeOf(object).Elem()).Interface().(client.Object)
+		if r.live.Get(ctx, client.ObjectKeyFromObject(object), stored) == nil && !sameMarks(stored, object) {
+			taken := hold.NameTaken(reflect.TypeOf(object).Elem().Name(), object.GetNamespace(), object.GetLabels()[names.HelperFor])
+			return refusal{errors.New(taken.Message), object.GetNamespace(), func(string) *hold.Hold { return taken }}
+		}
+	}
+	return refusal{err, object.GetNamespace(), explain}
+}
+
+func sameMarks(a, b client.Object) bool {
+	return index.IsHelper(a) && a.GetAnnotations()[names.HelperOf] == b.GetAnnotations()[names.HelperOf] &&
+		a.GetLabels()[names.WorkerKind] == b.GetLabels()[names.WorkerKind]
 }
 
 // confirm asks the API server before anything is made. A cache that has yet to
@@ -132,42 +126,6 @@ func (r *reconciler) confirm(ctx context.Context, p *plan) error {
 	// This write confirms the claim, and outlives a worker that writes and vanishes unseen.
 	p.record.Touched = true
 	return r.report(ctx, p)
-}
-
-// giveKeys makes the Secret of each worker that is still starting. Decant cannot
-// read Secrets, so it remembers that it did, until a new leader or a new warning casts doubt.
-func (r *reconciler) giveKeys(ctx context.Context, p *plan) error {
-	stored, _ := r.keyed.LoadAndDelete(p.key)
-	given, _ := stored.(map[types.UID]string)
-	if len(p.unkeyed) == 0 {
-		return nil
-	}
-	kept := map[types.UID]string{}
-	maps.Copy(kept, given)
-	r.keyed.Store(p.key, kept)
-	for _, pod := range p.unkeyed {
-		doubt := "none"
-		if warning := p.warnings[pod.UID]; workerpod.LacksKeys(warning) {
-			doubt = warning.ResourceVersion
-		}
-		if kept[pod.UID] == doubt {
-			continue
-		}
-		// The name follows from the request. A pod's own labels are the tenant's to change.
-		kind := p.workerKind()
-		if pod.Name == names.WorkerPod(worker.Send, string(p.claim.UID)) {
-			kind = worker.Send
-		}
-		cert, key, ca, err := r.Workers.Issue(worker.Name(kind, string(p.claim.UID)))
-		if err == nil {
-			err = client.IgnoreAlreadyExists(r.client.Create(ctx, workerpod.Secret(pod, workerpod.Keys{Cert: cert, Key: key, CA: ca, ProxyCA: p.proxyCA})))
-		}
-		if err != nil {
-			return refusal{err, pod.Namespace, hold.WorkerRefused}
-		}
-		kept[pod.UID] = doubt
-	}
-	return nil
 }
 
 // explain turns a refused write into the claim's status. A clone that the

@@ -38,7 +38,7 @@ func decide(w *world, now time.Time) *plan {
 
 // endings are the cases that need no work, or allow none. The first that applies decides.
 var endings = []func(*plan) bool{
-	(*plan).gone, (*plan).sealed, (*plan).full, (*plan).unwanted, (*plan).lost, (*plan).boundElsewhere, (*plan).failedForGood, (*plan).refused,
+	(*plan).gone, (*plan).sealed, (*plan).full, (*plan).unwanted, (*plan).lost, (*plan).boundElsewhere, (*plan).askedAnew, (*plan).failedForGood, (*plan).refused,
 }
 
 // A step reports whether it is done. If not, it has said what it does or waits for.
@@ -122,6 +122,22 @@ func (p *plan) boundElsewhere() bool {
 		return true // The cache has yet to show the volume as it was handed over.
 	}
 	return p.stop(cdiv1.Pending, hold.WrongVolume(p.claim.Name, name))
+}
+
+// askedAnew drops what was done, and what failed, for a request that has changed since. The record follows once no helper is left.
+func (p *plan) askedAnew() bool {
+	if p.request.Hold != nil {
+		return false
+	}
+	digest := p.request.Digest()
+	switch {
+	case p.stored.Asked == "" || p.stored.Asked == digest:
+		p.record.Asked = digest
+		return false
+	case len(p.helpers) == 0:
+		p.record = record.Record{Claim: p.claim.UID, Asked: digest, Touched: p.stored.Touched, Restarts: p.stored.Restarts, Worker: p.stored.Worker}
+	}
+	return p.stop(p.waitingPhase(), hold.SourceChanged(p.claim.Name))
 }
 
 func (p *plan) failedForGood() bool {

@@ -82,7 +82,7 @@ func withPod(kind worker.Kind, state corev1.ContainerState) edit {
 		if kind == worker.Send {
 			spec = (&plan{world: w}).reader()
 		}
-		pod := workerpod.Build(spec, workerpod.Cluster{Issuer: "ca"})
+		pod := workerpod.Build(spec, workerpod.Cluster{Issuer: "ca", Settings: w.settings})
 		pod.UID, pod.CreationTimestamp = types.UID(kind), metav1.NewTime(noon.Add(-time.Minute))
 		pod.Status = corev1.PodStatus{PodIP: "192.0.2.1", ContainerStatuses: []corev1.ContainerStatus{{Name: "worker", State: state}}}
 		w.helpers = append(w.helpers, pod)
@@ -153,6 +153,10 @@ func TestDecide(t *testing.T) {
 		{"stage first", nil, "make team/stage, Pending/Pending"},
 		{"then the worker", []edit{staged}, "start team/import, ImportScheduled/Pending"},
 		{"running", []edit{staged, importing}, "ImportInProgress/Pod is running"},
+		{"a worker with no node follows new settings", []edit{staged, importing, func(w *world) {
+			w.pod(worker.Import).Status = corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}}
+			w.settings.Workload.NodeSelector = map[string]string{"role": "storage"}
+		}}, "ImportScheduled/Unschedulable, remove import"},
 		{"hand over", []edit{staged, done}, "patch pv"},
 		{"a clean exit with no result is no success", []edit{staged, withPod(worker.Import, exited(0, ""))}, "ImportInProgress/Error, remove import"},
 		{"a result for an earlier stage is no success", []edit{staged, done, func(w *world) { w.stage().UID = "later" }}, "ImportScheduled/Pending, remove import"},
@@ -163,6 +167,8 @@ func TestDecide(t *testing.T) {
 		{"no attempt before its time", []edit{staged, func(w *world) {
 			w.stored.Failure = &record.Failure{Reason: hold.Error, RetryAt: metav1.NewTime(noon.Add(time.Second))}
 		}}, "ImportInProgress/Error"},
+		{"a result for another source is no success", []edit{staged, done, func(w *world) { w.stored.Asked = "earlier" }}, "Pending/Pending, remove stage, remove import"},
+		{"a new source is a new chance", []edit{func(w *world) { w.stored.Asked, w.stored.Failure = "earlier", &record.Failure{Kind: fault.Checksum} }}, "Pending/Pending"},
 		{"a deleted claim leaves nothing", []edit{staged, importing, func(w *world) { w.claim = nil }}, "remove stage, remove import"},
 
 		{"direct", []edit{direct}, "start team/import, ImportScheduled/Pending"},
@@ -186,6 +192,7 @@ func TestDecide(t *testing.T) {
 			w.stageVolume.Annotations = map[string]string{"pv.kubernetes.io/bound-by-controller": "yes"}
 		}}, "CloneScheduled/Pending"},
 		{"a source in use", []edit{cloning("csi-clone"), func(w *world) { w.writers = []string{"vm"} }}, "CloneScheduled/Pending"},
+		{"a class that is gone", []edit{cloning("snapshot"), func(w *world) { w.class = nil }}, "CloneScheduled/Pending"},
 		{"an expired token", []edit{cloning("snapshot"), func(w *world) { w.source.Grant.NotAfter = noon.Add(-time.Second) }}, "CloneScheduled/CloneValidationFailed"},
 		{"a replaced source", []edit{cloning("csi-clone"), staged, func(w *world) { w.source.Grant.Source.UID = "earlier" }}, "CloneScheduled/CloneValidationFailed, remove stage"},
 		{"copy", []edit{copying, staged}, "start team/receive, start images/send, CloneScheduled/Pending"},

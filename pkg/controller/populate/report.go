@@ -115,7 +115,9 @@ func (p *plan) annotated() *corev1.PersistentVolumeClaim {
 			set(names.ImportPodName, names.WorkerPod(p.workerKind(), string(claim.UID)))
 		}
 	case request.Clone:
-		set(names.CloneType, cmp.Or(string(now.Strategy), claim.Annotations[names.CloneType]))
+		if now.Strategy != "" || p.stored.Strategy != "" && !p.stored.Preset {
+			set(names.CloneType, string(now.Strategy))
+		}
 		set(names.CloneFallbackReason, now.Fallback)
 		set(names.ClonePhase, cmp.Or(clonePhases[now.Phase], "Pending"))
 		set(names.CloneError, "")

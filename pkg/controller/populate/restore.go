@@ -55,7 +55,7 @@ func (p *plan) awaitRestored(restored *corev1.PersistentVolumeClaim) bool {
 }
 
 func (p *plan) restoreIntercepted() bool {
-	return p.restoredVolume != nil && !provisioned(p.restoredVolume)
+	return p.restoredVolume != nil && unbound.Picked(p.restoredVolume)
 }
 
 func (p *plan) classNamed(name string) *storagev1.StorageClass {

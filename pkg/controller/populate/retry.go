@@ -46,6 +46,9 @@ func (p *plan) fail(pod *corev1.Pod, kind fault.Kind, reason, message string) bo
 			failure.Count = last.Count + 1
 		}
 		wait := pause(kind, failure.Count)
+		if reason == hold.ExceededQuota {
+			wait = pause(kind, 1) // The work is to go on soon after the quota is lifted.
+		}
 		if kind == fault.SpillFull && (!p.record.Scratch || p.workerKind() == worker.Upload) {
 			p.record.Scratch, wait = true, 0
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/origin"
 	"github.com/decant-project/decant/pkg/controller/internal/request"
+	"github.com/decant-project/decant/pkg/controller/internal/unbound"
 	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
 	"github.com/decant-project/decant/pkg/worker"
 )
@@ -29,7 +30,7 @@ const (
 func (p *plan) takeSnapshot() bool {
 	snapshot, stage := p.snapshot(), p.stage()
 	switch {
-	case stage != nil && (snapshot != nil || stage.Spec.VolumeName != ""):
+	case stage != nil && (snapshot != nil && snapshot.DeletionTimestamp == nil || stage.Spec.VolumeName != ""):
 		return true
 	case stage != nil:
 		p.remove(stage, p.pod(worker.Touch))
@@ -93,7 +94,8 @@ func (p *plan) calledOff() *hold.Hold {
 	if expiry := p.source.Grant.NotAfter; expiry.After(p.now) {
 		p.recheckAt(expiry.Add(time.Millisecond))
 	}
-	if p.source.Object() == nil {
+	// A claim that waits for a snapshot would keep that from ever being deleted.
+	if source := p.source.Object(); source == nil || p.source.IsSnapshot() && source.GetDeletionTimestamp() != nil {
 		return hold.SourceMissing(p.source.String())
 	}
 	return p.source.Expired(p.now)
@@ -118,7 +120,7 @@ func (p *plan) bindStage() bool {
 	case !isBound(stage):
 	case p.stageVolume == nil:
 		return false
-	case p.storageSide() && !provisioned(p.stageVolume):
+	case p.storageSide() && unbound.Picked(p.stageVolume):
 		return p.obstructed(obstacle{intercepted, fmt.Sprintf("Kubernetes bound PersistentVolume %q in place of the clone", p.stageVolume.Name)})
 	default:
 		return true

@@ -7,7 +7,6 @@ import (
 
 	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/decant-project/decant/internal/claimspec"
@@ -76,8 +75,6 @@ func (p *plan) obstacleTo(strategy cdiv1.CDICloneStrategy) *obstacle {
 		return because("NoPopulator", "the claim is filled directly, with no volume to hand over")
 	case strategy != cdiv1.CloneStrategySnapshot && strategy != cdiv1.CloneStrategyCsiClone:
 		return because("", "the strategies are copy, snapshot and csi-clone")
-	case p.class == nil:
-		return because("IncompatibleProvisioners", "the claim's storage class no longer exists")
 	case snapshot && p.source.Content.Spec.Driver != p.class.Provisioner:
 		return because("NoProvisionerMatch", "the snapshot's driver %q is not the provisioner of storage class %q", p.source.Content.Spec.Driver, p.class.Name)
 	case !snapshot && strategy == cdiv1.CloneStrategySnapshot && p.snapshotClass() == "":
@@ -115,6 +112,9 @@ func (p *plan) sourceFits() bool {
 		return p.wait(cdiv1.CloneScheduled, why)
 	}
 	target := origin.Target{Block: origin.IsBlock(p.claim.Spec), Archive: p.archive(), Asked: requestOf(p.claim), Request: requestOf(p.claim)}
+	if p.request.DiskSize > 0 {
+		target.Asked, target.Overhead = p.request.DiskSize, p.overhead()
+	}
 	if target.Archive && target.Block {
 		return p.wait(cdiv1.CloneScheduled, hold.ArchiveOnBlock(p.claim.Name))
 	}
@@ -132,6 +132,9 @@ func (p *plan) mayRead() bool {
 	}
 	if len(p.writers) > 0 {
 		return p.wait(cdiv1.CloneScheduled, hold.SourceInUse(p.source.String(), p.writers[0]))
+	}
+	if p.storageSide() && p.class == nil {
+		return p.wait(cdiv1.CloneScheduled, p.whyUnbound(p.claim))
 	}
 	// The source may be another object by now than when the strategy was chosen.
 	if blocked := p.obstacleTo(p.record.Strategy); blocked != nil && p.storageSide() {
@@ -159,11 +162,6 @@ func (p *plan) intercepts(spec corev1.PersistentVolumeClaimSpec) string {
 		return p.storage.waiting[i].Name
 	}
 	return ""
-}
-
-// provisioned reports whether a volume was made for its claim, and so from that claim's data source. Kubernetes marks the ones that it picked.
-func provisioned(volume *corev1.PersistentVolume) bool {
-	return !metav1.HasAnnotation(volume.ObjectMeta, "pv.kubernetes.io/bound-by-controller")
 }
 
 // sourceSize is the size of a volume made from the source. Some drivers' snapshots do not tell theirs.

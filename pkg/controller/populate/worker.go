@@ -66,7 +66,7 @@ func (p *plan) starting(trouble *hold.Hold) bool {
 
 // attend follows the worker that writes to the target, and reports whether it has filled it.
 func (p *plan) attend(pod *corev1.Pod) bool {
-	if pod.UID != p.record.Worker {
+	if pod.UID != p.record.Worker && pod.DeletionTimestamp == nil {
 		if p.record.Worker != "" {
 			p.record.Restarts++
 		}
@@ -130,17 +130,12 @@ func (p *plan) whyNotRunning(pod *corev1.Pod) *hold.Hold {
 	if target := p.target(); workerpod.Mounts(pod, target) && !isBound(target) && p.warnings[target.UID] != nil {
 		return p.whyUnbound(target)
 	}
-	return workerpod.Stuck(pod, p.warnings[pod.UID])
-}
-
-// holdsPlace reports whether a pod counts against the limit on workers. A
-// receiver of uploads does not, since it may wait for its client for days.
-func holdsPlace(pod *corev1.Pod, now time.Time) bool {
-	return limited(kindOf(pod)) && workerpod.Ended(pod) == nil && (workerpod.Running(pod) || now.Sub(pod.CreationTimestamp.Time) < startPatience)
-}
-
-func limited(kind worker.Kind) bool {
-	return kind == worker.Import || kind == worker.Blank || kind == worker.Receive
+	why := workerpod.Stuck(pod, p.warnings[pod.UID])
+	if why != nil && workerpod.Outdated(pod, p.settings) {
+		p.remove(pod) // The new settings may be the cure. It never ran, so its successor is no restart.
+		p.record.Worker = ""
+	}
+	return why
 }
 
 // writer describes the worker that mounts the target.
@@ -148,10 +143,10 @@ func (p *plan) writer() workerpod.Spec {
 	target := p.target()
 	spec := workerpod.Spec{
 		Kind: p.workerKind(), For: p.client(), Claim: target, Import: p.request.Import, Node: target.Annotations[stagedOn],
-		PriorityClass: p.request.PriorityClass, ServiceAccount: p.request.ServiceAccount, Annotations: p.claim.Annotations,
+		PriorityClass: p.request.PriorityClass, ServiceAccount: p.request.ServiceAccount, Member: p.request.Member, Annotations: p.claim.Annotations,
 		Volume: worker.Volume{Archive: p.archive(), Preallocate: p.preallocates(), Dirty: p.stored.Touched},
 	}
-	overhead := p.settings.Overhead(ptr.Deref(p.claim.Spec.StorageClassName, ""))
+	overhead := p.overhead()
 	switch asked := sizing.RoundUp(p.request.DiskSize); {
 	case origin.IsBlock(p.claim.Spec):
 	case asked > 0:
@@ -176,6 +171,10 @@ func (p *plan) writer() workerpod.Spec {
 		}
 	}
 	return spec
+}
+
+func (p *plan) overhead() float64 {
+	return p.settings.Overhead(ptr.Deref(p.claim.Spec.StorageClassName, ""))
 }
 
 // archive reports whether the claim is to hold a tree of files. A clone with no DataVolume takes after its source.

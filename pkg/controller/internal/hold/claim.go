@@ -44,7 +44,7 @@ func ClaimOwned(claim, kind, owner string) *Hold {
 // ClaimHalfFull is a claim that could be adopted, had its transfer finished.
 func ClaimHalfFull(claim string) *Hold {
 	return warn(resourceExists, resourceExists, "Claim %q already exists, but the transfer into it has not finished, so it is not taken over: "+
-		"let it finish, or delete the claim", claim)
+		"delete the claim, unless that transfer is still running", claim)
 }
 
 // ClaimDeleting is a claim that is on its way out.
@@ -71,7 +71,7 @@ func WrongVolume(claim, volume string) *Hold {
 
 // Ownerless is a claim whose DataVolume went away before it was filled.
 func Ownerless(claim string) *Hold {
-	return wait(Pending, "Nothing asks for claim %q to be filled any more: create its DataVolume again, or delete the claim", claim)
+	return wait(Pending, "Nothing asks for claim %q to be filled any more, and it does not hold its data: delete it", claim)
 }
 
 // PopulatorMissing is a claim whose dataSourceRef names nothing.
@@ -92,4 +92,14 @@ func Unbuilt(source string) *Hold {
 // ArchiveOnBlock is a tree of files that was meant for a device.
 func ArchiveOnBlock(claim string) *Hold {
 	return warn(Error, "ErrIncompatiblePVC", "Claim %q is a Block volume, which cannot hold content type archive: use volumeMode Filesystem", claim)
+}
+
+// SourceChanged is the moment between a change to what a claim asks for, and starting on that.
+func SourceChanged(claim string) *Hold {
+	return wait(Pending, "The source of claim %q has changed, so the work starts again", claim)
+}
+
+// NameTaken is an object without Decant's marks where a helper belongs.
+func NameTaken(kind, namespace, claimUID string) *Hold {
+	return warn(Pending, resourceExists, "A %s in namespace %q whose name ends in %s is in the way, and lacks Decant's marks: delete it", kind, namespace, claimUID)
 }

@@ -5,9 +5,13 @@ package request
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/names"
@@ -42,6 +46,8 @@ type Request struct {
 	// Clone is the source, and the limits on reading it. It has been checked.
 	Clone token.Grant
 
+	// Member picks one disk from a file that holds several.
+	Member  string
 	Archive bool
 	// Preallocate is nil where the cluster's setting decides.
 	Preallocate *bool
@@ -56,9 +62,32 @@ type Request struct {
 	Hold *hold.Hold
 }
 
+// Digest changes whenever the request asks for other bytes, or a new DataVolume asks for them.
+func (r *Request) Digest() string {
+	var asker types.UID
+	if r.Volume != nil {
+		asker = r.Volume.UID
+	}
+	source := r.Clone.Source
+	text, _ := json.Marshal([]any{r.Kind, r.Import, source.Kind, source.Namespace, source.Name, r.Member, r.Archive, asker}) // Plain data cannot fail to encode.
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:8])
+}
+
 // Resolve returns what is asked of a claim, or nil if nothing is.
 func Resolve(ctx context.Context, reader client.Reader, grants Grants, claim *corev1.PersistentVolumeClaim) (*Request, error) {
-	volume, err := Controller(ctx, reader, claim)
+	found, err := resolve(ctx, reader, grants, claim)
+	if found != nil && (found.Kind == Import || found.Kind == Upload) {
+		found.Member = claim.Annotations[names.Member]
+		if found.Volume != nil {
+			found.Member = cmp.Or(found.Volume.Annotations[names.Member], found.Member)
+		}
+	}
+	return found, err
+}
+
+func resolve(ctx context.Context, reader client.Reader, grants Grants, claim *corev1.PersistentVolumeClaim) (*Request, error) {
+	volume, err := controller(ctx, reader, claim)
 	if err != nil {
 		return nil, err
 	}
@@ -79,8 +108,8 @@ func Resolve(ctx context.Context, reader client.Reader, grants Grants, claim *co
 	}
 }
 
-// Controller returns the DataVolume that controls a claim, or nil.
-func Controller(ctx context.Context, reader client.Reader, claim *corev1.PersistentVolumeClaim) (*cdiv1.DataVolume, error) {
+// controller returns the DataVolume that controls a claim, or nil.
+func controller(ctx context.Context, reader client.Reader, claim *corev1.PersistentVolumeClaim) (*cdiv1.DataVolume, error) {
 	if !controlledByDataVolume(claim) {
 		return nil, nil
 	}

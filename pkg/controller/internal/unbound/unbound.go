@@ -69,3 +69,9 @@ func Explain(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass,
 	}
 	return hold.Provisioning(className, class.Provisioner)
 }
+
+// Picked reports whether Kubernetes chose a volume that was already there for its claim. It does so with no regard for the claim's data source.
+func Picked(volume *corev1.PersistentVolume) bool {
+	_, picked := volume.Annotations["pv.kubernetes.io/bound-by-controller"]
+	return picked
+}

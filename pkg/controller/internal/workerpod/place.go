@@ -1,23 +1,41 @@
 package workerpod
 
 import (
+	"encoding/json"
+	"hash/crc32"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/settings"
 	"github.com/decant-project/decant/pkg/worker"
 )
 
 // readsLabel holds the UID of the claim that a pod mounts read-only.
 const readsLabel = names.Prefix + "reads"
 
+// shapeAnnotation holds a digest of the settings that decide whether a pod can start.
+const shapeAnnotation = names.Prefix + "settings"
+
+func shape(s settings.Settings) string {
+	text, _ := json.Marshal([]any{s.Workload, s.Resources, s.ImagePullSecrets, s.ImagePullPolicy}) // Plain data cannot fail to encode.
+	return strconv.FormatUint(uint64(crc32.ChecksumIEEE(text)), 16)
+}
+
+// Outdated reports whether a pod that was made now would be placed, sized or pulled differently.
+func Outdated(pod *corev1.Pod, s settings.Settings) bool {
+	return pod.Annotations[shapeAnnotation] != shape(s)
+}
+
 // place applies the cluster's placement, and narrows it to where the volume can be had.
 func (b *builder) place() {
 	workload, spec := b.Settings.Workload, &b.pod.Spec
 	spec.NodeSelector, spec.Tolerations, spec.Affinity = workload.NodeSelector, workload.Tolerations, workload.Affinity.DeepCopy()
+	b.pod.Annotations[shapeAnnotation] = shape(b.Settings)
 	if b.Node != "" {
 		b.onNode()
 	}

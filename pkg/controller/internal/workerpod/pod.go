@@ -48,8 +48,8 @@ type Spec struct {
 	NotAfter time.Time
 
 	// The tenant's choices reach only a pod in the tenant's own namespace.
-	PriorityClass, ServiceAccount string
-	Annotations                   map[string]string
+	PriorityClass, ServiceAccount, Member string
+	Annotations                           map[string]string
 }
 
 // Client is a claim or DataVolume that helpers are made for.
@@ -194,7 +194,7 @@ func (b *builder) addTenant() {
 		return
 	}
 	b.pod.Spec.PriorityClassName, b.pod.Spec.ServiceAccountName = b.PriorityClass, b.ServiceAccount
-	b.job.Member = b.Annotations[names.Member]
+	b.job.Member = b.Member
 	for _, key := range passedAnnotations {
 		if value, ok := b.Annotations[key]; ok {
 			b.pod.Annotations[key] = value

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/settings"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/worker"
@@ -20,8 +19,8 @@ func spec(kind worker.Kind, namespace string) Spec {
 	return Spec{
 		Kind: kind, For: Client{NamespacedName: types.NamespacedName{Namespace: "team", Name: "disk"}, Owner: metav1.OwnerReference{UID: "uid"}},
 		Claim:         &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "volume"}},
-		PriorityClass: "chosen", ServiceAccount: "chosen",
-		Annotations: map[string]string{"k8s.v1.cni.cncf.io/networks": "chosen", "sidecar.istio.io/inject": "chosen", names.Member: "chosen"},
+		PriorityClass: "chosen", ServiceAccount: "chosen", Member: "chosen",
+		Annotations: map[string]string{"k8s.v1.cni.cncf.io/networks": "chosen", "sidecar.istio.io/inject": "chosen"},
 	}
 }
 
