@@ -47,7 +47,7 @@ compare() {
 	echo "A pod read $1/$2: the same bytes as the original (SHA-256 ${digest:0:16}...)."
 }
 
-title "Making a 256 MiB disk, and serving it as a compressed qcow2 at 4 MiB/s"
+title "Making a 256 MiB disk, and serving it as a compressed qcow2 at 2 MiB/s"
 rm -rf "$work" && mkdir "$work" && cd "$work"
 mkdir files && cp "$top/bin/kubectl-decant" files
 truncate -s 256M disk.raw && mkfs.ext4 -q -d files disk.raw
@@ -55,7 +55,7 @@ qemu-img convert -O qcow2 -c disk.raw disk.qcow2
 digest=$(sha256sum <disk.raw)
 cat >nginx.conf <<END
 daemon off; user root; pid $work/nginx.pid; events {}
-http { access_log off; server { listen 10.99.0.1:8080; root $work; limit_rate 4m; } }
+http { access_log off; server { listen 10.99.0.1:8080; root $work; limit_rate 2m; } }
 END
 nginx -e stderr -c "$work/nginx.conf" &
 trap 'kill $!' EXIT
