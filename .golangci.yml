@@ -25,6 +25,8 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    misspell:
+      ignore-rules: [creater] # An interface of k8s.io/apiserver.
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -46,6 +48,11 @@ linters:
     generated: strict
     # Errors from Close, Flush, Remove and printing may go unchecked.
     presets: [std-error-handling]
+    rules:
+      # Only io.EOF itself ends a stream cleanly. A wrapped one is a broken
+      # connection, and errors.Is would take that for a whole file.
+      - linters: [errorlint]
+        source: '[=!]= io\.EOF'
 
 formatters:
   enable: [gofmt, goimports]

@@ -32,10 +32,11 @@ const (
 	gateWaitForFirstConsumer = "HonorWaitForFirstConsumer"
 	gateClaimAdoption        = "DataVolumeClaimAdoption"
 
-	defaultOverhead   cdiv1.Percent = "0.06"
-	defaultMaxWorkers               = 200
-	defaultMaxCopies                = 8
+	defaultMaxWorkers = 200
+	defaultMaxCopies  = 8
 )
+
+const defaultOverhead cdiv1.Percent = "0.06"
 
 // Settings are the values in effect.
 type Settings struct {

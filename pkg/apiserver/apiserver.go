@@ -22,6 +22,7 @@ import (
 	generic "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/filters"
 	"k8s.io/apiserver/pkg/util/compatibility"
+	"k8s.io/kube-openapi/pkg/common"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	subresourcesv1 "github.com/decant-project/decant/pkg/apis/subresources/v1beta1"
@@ -83,14 +84,15 @@ func NewConfig() *generic.Config {
 	utilruntime.Must(subresourcesv1.AddToScheme(served))
 	namer := openapinamer.NewDefinitionNamer(served)
 	config.OpenAPIConfig = generic.DefaultOpenAPIConfig(openapi.GetOpenAPIDefinitions, namer)
-	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.GetOperationIDAndTags = "Decant", operationID
+	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.GetOperationIDAndTagsFromRoute = "Decant", operationID
 	config.OpenAPIV3Config = generic.DefaultOpenAPIV3Config(openapi.GetOpenAPIDefinitions, namer)
-	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.GetOperationIDAndTags = "Decant", operationID
+	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.GetOperationIDAndTagsFromRoute = "Decant", operationID
 	return config
 }
 
 // operationID tells apart the subresources of different parents, which share one kind.
-func operationID(route *restful.Route) (string, []string, error) {
+func operationID(described common.Route) (string, []string, error) {
+	route := &restful.Route{Path: described.Path(), Operation: described.OperationName()}
 	id, tags, err := openapinamer.GetOperationIDAndTags(route)
 	_, tail, _ := strings.Cut(route.Path, "{namespace}/")
 	resource, _, _ := strings.Cut(tail, "/")

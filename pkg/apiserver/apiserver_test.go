@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -30,9 +29,10 @@ import (
 var api = apienv.Shared{Options: apienv.Options{Snapshots: true}}
 
 func TestMain(m *testing.M) {
-	code := m.Run()
-	api.Stop()
-	os.Exit(code)
+	m.Run()
+	if err := api.Stop(); err != nil {
+		panic(err)
+	}
 }
 
 const lifetime = 7 * time.Minute

@@ -76,7 +76,7 @@ func TestChaos(t *testing.T) {
 	w.home.AwaitServers(t)
 	w.home.NoLitter()
 	w.away.NoLitter()
-	w.audit(append(planned, w.golden...))
+	w.audit(slices.Concat(planned, w.golden))
 }
 
 func (w *world) change(change func()) {

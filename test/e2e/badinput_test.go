@@ -25,9 +25,10 @@ import (
 	"github.com/decant-project/decant/test/internal/rig"
 )
 
-// expectExplained waits until a condition, and "kubectl decant status", say all of parts.
-func expectExplained(ns *rig.Namespace, name string, parts ...string) *cdiv1.DataVolume {
+// expectExplained waits until a condition of DataVolume "v", and "kubectl decant status", say all of parts.
+func expectExplained(ns *rig.Namespace, parts ...string) *cdiv1.DataVolume {
 	ns.T.Helper()
+	const name = "v"
 	dv := ns.AwaitMessage(name, parts...)
 	for _, condition := range dv.Status.Conditions {
 		if helper := regexp.MustCompile(`decant-[a-z]+-[0-9a-f]{8}-`).FindString(condition.Message); helper != "" {
@@ -35,8 +36,10 @@ func expectExplained(ns *rig.Namespace, name string, parts ...string) *cdiv1.Dat
 		}
 	}
 	rig.Eventually(ns.T, func() error {
-		// Its exit code tells of the volume, so only what it prints matters here.
-		out, _ := exec.Command(rig.Path(ns.T, "bin/kubectl-decant"), "status", name, "-n", ns.Name).CombinedOutput()
+		out, err := exec.Command(rig.Path(ns.T, "bin/kubectl-decant"), "status", name, "-n", ns.Name).CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
 		return rig.Says(strings.Join(strings.Fields(string(out)), " "), parts...)
 	})
 	return dv
@@ -80,7 +83,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	} {
 		inParallel(t, name, func(t *testing.T, ns *rig.Namespace) {
 			ns.Create(rig.DataVolume("v", rig.HTTP(rig.Serve(t, c.server)+"/image?signature=hush")))
-			dv := expectExplained(ns, "v", c.says)
+			dv := expectExplained(ns, c.says)
 			expect(t, "the phase", dv.Status.Phase, cdiv1.ImportInProgress)
 			expect(t, "Ready", rig.Condition(dv, cdiv1.DataVolumeReady).Status, corev1.ConditionFalse)
 			expect(t, "the claim", ns.Claim("v").Status.Phase, corev1.ClaimPending)
@@ -96,7 +99,7 @@ func TestUnknownCAIsNamed(t *testing.T) {
 	ns := rig.NewNamespace(t)
 	url, _ := rig.ServeTLS(t, &rig.File{Data: rig.Disk(6, rig.MiB)})
 	ns.Create(rig.DataVolume("v", rig.HTTP(url)))
-	dv := expectExplained(ns, "v", "certificate", "certConfigMap")
+	dv := expectExplained(ns, "certificate", "certConfigMap")
 	expect(t, "Running", rig.Condition(dv, cdiv1.DataVolumeRunning).Reason, "Error")
 }
 
@@ -107,7 +110,7 @@ func TestWrongChecksumIsFinal(t *testing.T) {
 	source.HTTP.Checksum = "sha256:" + digestOf(nil)
 	ns.Create(rig.DataVolume("v", source, rig.Direct))
 	ns.AwaitPhase("v", cdiv1.Failed)
-	dv := expectExplained(ns, "v", "checksum", digestOf(disk))
+	dv := expectExplained(ns, "checksum", digestOf(disk))
 	expect(t, "Running", rig.Condition(dv, cdiv1.DataVolumeRunning).Reason, "ChecksumError")
 	ns.Inspect("v", func(root string) {
 		if _, err := os.Stat(filepath.Join(root, "disk.img")); !errors.Is(err, fs.ErrNotExist) {
@@ -125,7 +128,7 @@ func TestTooLargeImageIsRefusedEarlyAndOnce(t *testing.T) {
 			// The end of the image never comes.
 			file := &rig.File{Data: image, HoldAt: 4 * rig.MiB}
 			ns.Create(rig.DataVolume("v", rig.HTTP(file.Publish(t)), rig.Size("8Mi")))
-			expectExplained(ns, "v", "40Mi")
+			expectExplained(ns, "40Mi")
 			requests := file.Requests()
 			rig.Consistently(t, 5*time.Second, func() error {
 				if file.Requests() != requests {

@@ -89,7 +89,7 @@ func cloneWith(leave subresourcesv1.TokenStatus) rig.Option {
 func TestCloneNeedsRightsAtTheSource(t *testing.T) {
 	t.Parallel()
 	home, disk := cloneGolden(t)
-	cloneSnapshot(home, "frozen", "golden")
+	freezeGolden(home)
 	away, tenant := cloneTenant(t)
 	ofClaim, ofSnapshot := rig.DataVolume("claim", rig.CloneOf(home.Name, "golden")), rig.DataVolume("snapshot", rig.RestoreOf(home.Name, "frozen"))
 
@@ -134,7 +134,7 @@ func TestCloneSpendsItsGrant(t *testing.T) {
 func TestCloneWithAToken(t *testing.T) {
 	t.Parallel()
 	home, disk := cloneGolden(t)
-	cloneSnapshot(home, "frozen", "golden")
+	freezeGolden(home)
 	away, tenant := cloneTenant(t)
 	leave := cloneToken(home, "persistentvolumeclaims/golden", away.Name, time.Hour)
 	tenant.Create(

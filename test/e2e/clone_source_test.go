@@ -18,9 +18,10 @@ import (
 
 const cloneInstancetype = "instancetype.kubevirt.io/default-instancetype"
 
-// cloneSnapshot takes a snapshot of a claim, and waits until it is ready.
-func cloneSnapshot(ns *rig.Namespace, name, claim string) *snapshotv1.VolumeSnapshot {
+// freezeGolden takes snapshot "frozen" of claim "golden", and waits until it is ready.
+func freezeGolden(ns *rig.Namespace) {
 	ns.T.Helper()
+	name, claim := "frozen", "golden"
 	snapshot := &snapshotv1.VolumeSnapshot{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: snapshotv1.VolumeSnapshotSpec{
 		VolumeSnapshotClassName: new("loop"), Source: snapshotv1.VolumeSnapshotSource{PersistentVolumeClaimName: &claim},
 	}}
@@ -31,7 +32,6 @@ func cloneSnapshot(ns *rig.Namespace, name, claim string) *snapshotv1.VolumeSnap
 		}
 		return nil
 	})
-	return snapshot
 }
 
 func cloneDataSource(name string, source *cdiv1.DataVolumeSource) *cdiv1.DataSource {
@@ -53,7 +53,7 @@ func TestCloneOfASnapshot(t *testing.T) {
 	away, source := rig.NewNamespace(t), rig.RestoreOf(home.Name, "frozen")
 	away.Create(rig.DataVolume("early", source))
 	away.AwaitMessage("early", "CloneWithoutSource", "frozen")
-	cloneSnapshot(home, "frozen", "golden")
+	freezeGolden(home)
 	cloneIs(away, "early", "snapshot", disk)
 
 	// The snapshot alone must tell its size.
@@ -78,7 +78,7 @@ func TestCloneOfASnapshot(t *testing.T) {
 func TestCloneThroughADataSourceInheritsLabels(t *testing.T) {
 	t.Parallel()
 	home, disk := cloneGolden(t, rig.Label(cloneInstancetype, "from-claim"), rig.Label("private", "yes"))
-	cloneSnapshot(home, "frozen", "golden")
+	freezeGolden(home)
 	ofClaim, ofSnapshot := cloneDataSource("claim", rig.CloneOf(home.Name, "golden")), cloneDataSource("snapshot", rig.RestoreOf(home.Name, "frozen"))
 	ofSnapshot.Labels = map[string]string{cloneInstancetype: "from-datasource"}
 	home.Create(ofClaim, ofSnapshot)

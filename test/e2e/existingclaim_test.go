@@ -83,7 +83,7 @@ func TestUnrelatedClaimIsReportedAndNeverTouched(t *testing.T) {
 	ns.Create(dv)
 	ns.AwaitMessage("v", "ErrClaimNotValid")
 	claim := fullClaim(ns, disk)
-	expectExplained(ns, "v", "already exists")
+	expectExplained(ns, "already exists")
 	ns.AwaitEvent("v", "ErrResourceExists")
 
 	ns.Delete(dv)
@@ -119,7 +119,7 @@ func TestCheckStaticVolume(t *testing.T) {
 		rig.Eventually(t, func() error {
 			return ns.As("tenant").TryCreate(rig.DataVolume("v", rig.CloneOf(golden.Name, "secret"), check))
 		})
-		expectExplained(ns, "v", golden.Name)
+		expectExplained(ns, golden.Name)
 		expectNoWorker(ns)
 		expectNoWorker(golden)
 		expect(t, "Ready", rig.Condition(ns.DataVolume("v"), cdiv1.DataVolumeReady).Status, corev1.ConditionFalse)
@@ -190,7 +190,7 @@ func TestLostClaimFailsItsDataVolume(t *testing.T) {
 	ns.Delete(pv)
 	ns.Update(pv, func() { pv.Finalizers = nil })
 	ns.AwaitPhase("v", cdiv1.Failed)
-	dv := expectExplained(ns, "v", "lost")
+	dv := expectExplained(ns, "lost")
 	expect(t, "Bound", rig.Condition(dv, cdiv1.DataVolumeBound).Reason, "ClaimLost")
 }
 

@@ -57,7 +57,7 @@ func TestLateDirectClaimWaitsUntilThePlaceholderIsGone(t *testing.T) {
 	placeholder.Annotations = map[string]string{"kubevirt.io/ephemeral-provisioning": "true"}
 	ns.Create(placeholder)
 	ns.AwaitBound("v")
-	if dv := expectExplained(ns, "v", "placeholder"); dv.Status.Phase == cdiv1.WaitForFirstConsumer {
+	if dv := expectExplained(ns, "placeholder"); dv.Status.Phase == cdiv1.WaitForFirstConsumer {
 		t.Error("the phase still asks for a consumer, so KubeVirt would keep its placeholder")
 	}
 	expectNoWorker(ns)

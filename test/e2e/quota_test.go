@@ -42,7 +42,7 @@ func TestWorkGoesOnWhenAQuotaIsLifted(t *testing.T) {
 		inParallel(t, string(c.resource), func(t *testing.T, ns *rig.Namespace) {
 			disk, quota := rig.Disk(60, rig.MiB), limitTo(ns, c.resource, c.limit)
 			ns.Create(rig.DataVolume("v", rig.HTTP(rig.Publish(t, disk)), rig.Block))
-			dv := expectExplained(ns, "v", "budget", string(c.resource))
+			dv := expectExplained(ns, "budget", string(c.resource))
 			expect(t, string(c.condition), rig.Condition(dv, c.condition).Reason, "ErrExceededQuota")
 			if c.condition == cdiv1.DataVolumeBound {
 				expect(t, "the phase that KubeVirt looks for", dv.Status.Phase, cdiv1.Pending)

@@ -23,7 +23,7 @@ type wait struct {
 
 func expectWait(ns *rig.Namespace, w wait) {
 	ns.T.Helper()
-	expectExplained(ns, "v", w.says...)
+	expectExplained(ns, w.says...)
 	if w.end != nil {
 		w.end()
 		ns.Succeeds("v")

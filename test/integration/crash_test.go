@@ -191,6 +191,6 @@ func (c cluster) gone(object client.Object) {
 		if apierrors.IsNotFound(err) {
 			return nil
 		}
-		return fmt.Errorf("not gone (%v): %+v", err, object)
+		return fmt.Errorf("not gone (%w): %+v", err, object)
 	})
 }

@@ -11,9 +11,11 @@ import (
 	"github.com/decant-project/decant/test/internal/sim"
 )
 
+// limit is how many workers the queue lets run.
+const limit = 2
+
 // namespacesTakeTurns has a latecomer queue behind a crowd, under a limit of two workers.
 func namespacesTakeTurns(c cluster) {
-	const limit = 2
 	c.AddNode(c, "node", 100)
 	c.limit("max-workers", fmt.Sprint(limit))
 	_, stop := c.startController()
@@ -23,7 +25,7 @@ func namespacesTakeTurns(c cluster) {
 		all = append(all, sim.Import(crowd, fmt.Sprint("disk-", i), sim.SharedClass, sim.SlowURL))
 		c.create(all[i])
 		if i < limit {
-			c.running(i+1, limit)
+			c.running(i + 1)
 		} else {
 			c.says(all[i], "queued")
 		}
@@ -32,8 +34,8 @@ func namespacesTakeTurns(c cluster) {
 	c.create(late)
 	c.says(late, "queued")
 
-	c.Finish(c, &c.running(limit, limit)[0])
-	if workers := c.running(limit, limit); workers[0].Namespace == workers[1].Namespace {
+	c.Finish(c, &c.running(limit)[0])
+	if workers := c.running(limit); workers[0].Namespace == workers[1].Namespace {
 		c.Errorf("the free place went to %s, which holds the other one", workers[0].Namespace)
 	}
 
@@ -41,7 +43,7 @@ func namespacesTakeTurns(c cluster) {
 	stop()
 	c.startController()
 	for left := len(all); left > 0; left-- {
-		c.Finish(c, &c.running(min(left, limit), limit)[0])
+		c.Finish(c, &c.running(min(left, limit))[0])
 	}
 	for _, dv := range append(all, late) {
 		c.succeeds(dv, sim.SlowURL)
@@ -49,7 +51,7 @@ func namespacesTakeTurns(c cluster) {
 }
 
 // running waits until want workers run and are not about to end. There may never be more than limit.
-func (c cluster) running(want, limit int) (workers []corev1.Pod) {
+func (c cluster) running(want int) (workers []corev1.Pod) {
 	c.Helper()
 	c.eventually(func() error {
 		var pods corev1.PodList

@@ -19,8 +19,8 @@ func TestNamespacesTakeTurns(t *testing.T) {
 			served = append(served, name)
 		}
 	}
-	for i := 0; i < len(served); i++ {
-		g.Leave(key(served[i]))
+	for left := 0; left != len(served); left++ { // Each that leaves lets another in.
+		g.Leave(key(served[left]))
 	}
 	if want := []string{"a1", "a2", "b1", "c1", "a3", "b2", "a4"}; !slices.Equal(served, want) {
 		t.Errorf("served %v, want %v", served, want)
