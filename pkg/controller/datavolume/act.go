@@ -52,7 +52,7 @@ func (r *reconciler) write(ctx context.Context, p *plan) error {
 		err := change.Patch(ctx, r.client, p.claim, p.editedClaim)
 		if p.bequeaths && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) {
 			r.events.Eventf(p.volume, nil, corev1.EventTypeWarning, "GarbageCollectionSkipped", "Collect",
-				"%s", change.Text("The DataVolume is kept, because its claim cannot be handed to its owners: "+err.Error()))
+				"%s", hold.Text("The DataVolume is kept, because its claim cannot be handed to its owners: "+err.Error()))
 			return nil
 		}
 		return err

@@ -14,7 +14,6 @@ import (
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
-	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/origin"
 	"github.com/decant-project/decant/pkg/controller/internal/repoint"
@@ -47,7 +46,7 @@ func (p *plan) hold(why *hold.Hold) bool {
 }
 
 func (w *world) standingOf(phase cdiv1.DataVolumePhase, why *hold.Hold) *standing {
-	return &standing{Status: record.Status{Phase: phase, Reason: why.Reason, Warning: why.Warning, Message: change.Text(why.Message)}, claim: w.claim}
+	return &standing{Status: record.Status{Phase: phase, Reason: why.Reason, Warning: why.Warning, Message: hold.Text(why.Message)}, claim: w.claim}
 }
 
 func (w *world) success(message string) *standing {

@@ -12,7 +12,6 @@ import (
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
-	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/request"
 	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
@@ -94,7 +93,7 @@ var helperName = regexp.MustCompile(names.HelperPrefix + `(?:keys-[a-z0-9]{20}|(
 
 // plain makes a message that quotes Kubernetes speak of the user's objects, and not of helpers.
 func (p *plan) plain(message string) string {
-	return change.Text(helperName.ReplaceAllStringFunc(message, func(name string) string {
+	return hold.Text(helperName.ReplaceAllStringFunc(message, func(name string) string {
 		switch purpose := helperName.FindStringSubmatch(name)[1]; {
 		case purpose == stagePurpose:
 			return p.claim.Name

@@ -38,7 +38,7 @@ func (r *reconciler) report(ctx context.Context, p *plan) error {
 		return nil
 	}
 	for _, n := range append(p.notices, p.news(before)...) {
-		r.events.Eventf(marked, nil, n.kind, n.reason, "Populate", "%s", change.Text(n.message))
+		r.events.Eventf(marked, nil, n.kind, n.reason, "Populate", "%s", hold.Text(n.message))
 	}
 	p.notices = nil
 	p.count(before)
