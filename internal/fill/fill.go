@@ -128,8 +128,8 @@ func (f *Filler) writeTree(ctx context.Context, in *meter) (disk.Info, error) {
 		return disk.Info{}, err
 	}
 	defer archive.Close()
+	options := tree.Options{Limit: f.Volume.Limit, Preallocate: f.Volume.Preallocate, Again: f.Volume.Dirty}
 	f.Volume.Dirty = true
-	options := tree.Options{Limit: f.Volume.Limit, Preallocate: f.Volume.Preallocate}
 	return disk.Info{Format: "tar"}, tree.Unpack(ctx, archive, f.root(), options)
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/decant-project/decant/internal/fault"
 	"github.com/decant-project/decant/internal/testing/origin"
+	"github.com/decant-project/decant/internal/tree"
 	"github.com/decant-project/decant/pkg/source"
 	"github.com/decant-project/decant/pkg/worker"
 )
@@ -107,6 +108,9 @@ func TestArchiveReplacesAnEarlierAttempt(t *testing.T) {
 	t.Parallel()
 	filler := newFiller(t)
 	filler.Archive, filler.Volume.Dirty = true, true
+	lost, err := tree.Open(filler.root(), tree.Options{})
+	must(t, err)
+	lost.Close()
 	must(t, os.WriteFile(filepath.Join(filler.root(), "stale"), []byte("old"), 0o600))
 	file := origin.Gzip(t, origin.Tar(t, origin.Entry{Name: "etc/motd", Data: []byte("hello")}))
 	result, err := runImport(t, filler, serveFile(t, file))
@@ -115,6 +119,20 @@ func TestArchiveReplacesAnEarlierAttempt(t *testing.T) {
 	must(t, err)
 	if left, _ := os.ReadDir(filler.root()); string(got) != "hello" || len(left) != 1 || result.Received != int64(len(file)) {
 		t.Errorf("got %q among %v, with result %+v", got, left, result)
+	}
+}
+
+func TestFailedArchiveSparesTheUsersFiles(t *testing.T) {
+	t.Parallel()
+	file := origin.Tar(t, origin.Entry{Name: "a", Data: []byte("a")}, origin.Entry{Name: "b", Data: make([]byte, 9000)})
+	for _, dirty := range []bool{false, true} {
+		filler := newFiller(t)
+		filler.Archive, filler.Volume.Dirty = true, dirty
+		must(t, os.WriteFile(filepath.Join(filler.root(), "mine"), []byte("kept"), 0o600))
+		_, err := runImport(t, filler, serveFile(t, file[:4000]))
+		if left, _ := os.ReadDir(filler.root()); err == nil || len(left) != 1 || left[0].Name() != "mine" {
+			t.Errorf("dirty %t: got %v, which left %v", dirty, err, left)
+		}
 	}
 }
 

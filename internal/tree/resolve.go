@@ -53,6 +53,9 @@ func (w *Writer) enter(name string) (*folder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("its path %w", err)
 	}
+	if w.options.Again {
+		w.reopen(resolved)
+	}
 	if err := w.root.MkdirAll(resolved, 0o755); err != nil {
 		return nil, err
 	}

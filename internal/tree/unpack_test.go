@@ -111,10 +111,17 @@ func TestWorkerNeedNotOwnTheRoot(t *testing.T) {
 		}()
 		return <-result
 	}
-	must(t, asWorker(func() error { return unpack(t, archive, root) }))
-	if diff := cmp.Diff(trees.Describe(t, sample), trees.Describe(t, root)); diff != "" {
-		t.Error(diff)
+	// The second round follows a worker that finished and was lost.
+	for _, again := range []bool{false, true} {
+		must(t, asWorker(func() error { return tree.Clear(root) }))
+		must(t, asWorker(func() error {
+			return tree.Unpack(t.Context(), bytes.NewReader(archive), root, tree.Options{Again: again})
+		}))
+		if diff := cmp.Diff(trees.Describe(t, sample), trees.Describe(t, root)); diff != "" {
+			t.Error(diff)
+		}
 	}
+	markAsEmpty(t, root)
 	must(t, asWorker(func() error { return tree.Clear(root) }))
 	if left, err := os.ReadDir(root); err != nil || len(left) != 1 || left[0].Name() != "lost+found" {
 		t.Errorf("Clear left %v, %v", left, err)
@@ -203,6 +210,7 @@ func unpackBesideNeighbour(t *testing.T, archive []byte) error {
 			}
 			return nil
 		}))
+		markAsEmpty(t, root)
 	}
 	must(t, tree.Clear(root))
 	after := trees.Describe(t, outside)

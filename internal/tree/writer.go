@@ -27,6 +27,9 @@ type Options struct {
 	// AnyLinks keeps symbolic links that point out of the volume, as a faithful
 	// copy must. They are still never followed.
 	AnyLinks bool
+	// Again means that an earlier attempt may have finished unheard, so that the
+	// volume may hold this very tree, which is then written over.
+	Again bool
 }
 
 // Node is the name and attributes of a file, folder or pipe. Owners are not kept.
@@ -59,12 +62,21 @@ func Open(root string, options Options) (*Writer, error) {
 		return nil, err
 	}
 	w := &Writer{options: options, root: dir, lock: lock, folders: map[string]Node{}}
+	earlier, err := w.mark()
+	if err != nil {
+		w.Close()
+		return nil, err
+	}
+	w.options.Again = options.Again && len(earlier) > 0
 	var stat unix.Statfs_t
 	if err := unix.Fstatfs(int(lock.Fd()), &stat); err != nil {
 		w.Close()
 		return nil, fmt.Errorf("measuring the volume: %w", err)
 	}
 	w.room = int64(stat.Bavail) * stat.Bsize
+	if w.options.Again { // a file that is replaced gives its room back
+		w.room += int64(stat.Blocks-stat.Bfree) * stat.Bsize
+	}
 	if stat.Blocks == 0 { // some network filesystems do not tell
 		w.room = 1 << 60
 	}
@@ -169,7 +181,7 @@ func (w *Writer) Commit() error {
 			return describe(name, err)
 		}
 	}
-	return w.sync()
+	return w.unmark()
 }
 
 // Close releases the volume.
@@ -203,6 +215,9 @@ func (w *Writer) inFolder(name string, act func(dir *folder, base string) error)
 // create runs build in the entry's folder, and again after removing whatever had the name.
 func (w *Writer) create(name string, build func(dir *folder, base string) error) error {
 	return w.inFolder(name, func(dir *folder, base string) error {
+		if dir.path == "." && base == Marker {
+			return fault.Errorf(fault.Unsupported, "the name is reserved for the worker's own use")
+		}
 		if err := build(dir, base); !errors.Is(err, fs.ErrExist) {
 			return err
 		}

@@ -81,7 +81,7 @@ func openTree(target worker.Volume, found plan) (sink, error) {
 			return nil, err
 		}
 	}
-	out, err := tree.Open(target.Path, tree.Options{Limit: target.Limit, Preallocate: target.Preallocate, AnyLinks: true})
+	out, err := tree.Open(target.Path, tree.Options{Limit: target.Limit, Preallocate: target.Preallocate, AnyLinks: true, Again: target.Dirty})
 	if err != nil {
 		return nil, err
 	}
@@ -94,6 +94,7 @@ func openTree(target worker.Volume, found plan) (sink, error) {
 	}
 	if need > out.Room() {
 		out.Close()
+		_ = tree.Clear(target.Path) // only the marker is there, and the size is the news
 		return nil, &fault.Error{Kind: fault.TooLarge, Need: need, Err: fmt.Errorf(
 			"the source needs %s, but the volume has room for %s", sizing.Quantity(need), sizing.Quantity(sizing.RoundDown(out.Room())))}
 	}

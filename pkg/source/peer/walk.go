@@ -79,7 +79,7 @@ func (w *walker) folder(dir string) error {
 }
 
 func (w *walker) node(name string) error {
-	if name == tree.LostAndFound {
+	if name == tree.LostAndFound || name == tree.Marker {
 		return nil
 	}
 	info, err := w.root.Lstat(name)
