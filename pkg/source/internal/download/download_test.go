@@ -49,9 +49,9 @@ func half(etag string, length bool, then func(*http.Request)) http.HandlerFunc {
 }
 
 // unframed ends its body by closing the connection, as an HTTP/1.0 server may.
-func unframed(content []byte) http.HandlerFunc {
+func unframed(etag string, content []byte) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("ETag", `"1"`)
+		w.Header().Set("ETag", etag)
 		w.Header().Set("Transfer-Encoding", "identity")
 		_, _ = w.Write(content)
 	}
@@ -119,8 +119,14 @@ func TestContinuing(t *testing.T) {
 		"cut":                    {answers{broken, rest}, "whole"},
 		"stalled":                {answers{half(tag, true, stall), rest}, "whole"},
 		"cut, with no length":    {answers{half(tag, false, cut), part(tag, data, size/2, 70_000, total), rest}, "whole"},
-		"cut, with no framing":   {answers{unframed(data[:size/2]), rest}, "whole"},
-		"whole, with no framing": {answers{unframed(data), rest}, "whole"},
+		"cut, with no framing":   {answers{unframed(tag, data[:size/2]), rest}, "whole"},
+		"whole, with no framing": {answers{unframed(tag, data), rest}, "whole"},
+		"unframed, probe cut":    {answers{unframed(tag, data[:size/2]), func(_ http.ResponseWriter, r *http.Request) { cut(r) }}, string(fault.Transient)},
+		"unframed, probe 503":    {answers{unframed(tag, data[:size/2]), status(503)}, string(fault.Transient)},
+		"unframed, changed":      {answers{unframed(tag, data[:size/2]), whole(`"2"`, other)}, "restart"},
+		"unframed, no ETag, cut": {answers{unframed("", data[:size/2]), whole("", data)}, "restart"},
+		"unframed, no ETag":      {answers{unframed("", data), whole("", data)}, "whole"},
+		"unframed, no ranges":    {answers{unframed(tag, data)}, "whole"},
 		"short parts":            {answers{broken, part(tag, data, size/2, 60_000, total), part(tag, data, 60_000, 70_000, total), rest}, "whole"},
 		"down for a while":       {answers{broken, status(502), func(_ http.ResponseWriter, r *http.Request) { cut(r) }, rest}, "whole"},
 		"signed link expired":    {answers{redirect("/blob?s=1"), broken, status(403), redirect("/blob?s=2"), rest}, "whole"},
@@ -149,6 +155,8 @@ func TestContinuing(t *testing.T) {
 				got = "restart"
 			} else if err == nil && len(read) == size {
 				got = "whole"
+			} else if err == nil {
+				got = "a clean end"
 			}
 			if got != c.want {
 				t.Errorf("got %s after %d bytes (%v), want %s", got, len(read), err, c.want)

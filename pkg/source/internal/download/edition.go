@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/decant-project/decant/internal/fault"
 	"github.com/decant-project/decant/pkg/source"
 	"github.com/decant-project/decant/pkg/source/internal/web"
 )
@@ -52,15 +53,24 @@ func (e *edition) request(ctx context.Context, start, end int64) (*http.Response
 	return response, err
 }
 
-func (e *edition) requestFrom(ctx context.Context, target *url.URL, header http.Header, start int64) (*http.Response, error) {
+// get returns a response that says something about the file, or else an error.
+func (e *edition) get(ctx context.Context, target *url.URL, header http.Header) (*http.Response, error) {
 	response, err := e.file.Client.Get(ctx, target, header)
 	if err != nil {
 		return nil, err
 	}
 	switch response.StatusCode {
 	case http.StatusOK, http.StatusPartialContent, http.StatusPreconditionFailed, http.StatusRequestedRangeNotSatisfiable:
+		return response, nil
 	default:
 		return nil, e.file.Client.Refused(response)
+	}
+}
+
+func (e *edition) requestFrom(ctx context.Context, target *url.URL, header http.Header, start int64) (*http.Response, error) {
+	response, err := e.get(ctx, target, header)
+	if err != nil {
+		return nil, err
 	}
 	if objection := e.objection(response, start); objection != "" {
 		_ = response.Body.Close()
@@ -74,18 +84,33 @@ func (e *edition) requestFrom(ctx context.Context, target *url.URL, header http.
 
 // lengthAfter returns the file's length, once a body that stated none has ended
 // after so many bytes. An end that is only a closed connection may be a cut, so
-// the server is asked, if it can be.
-func (e *edition) lengthAfter(ctx context.Context, ended *http.Response, received int64) int64 {
-	if len(ended.TransferEncoding) > 0 || !e.provable() || received == 0 {
-		return received
+// the server is asked, and only one without ranges is taken at its word.
+func (e *edition) lengthAfter(ctx context.Context, ended *http.Response, received int64) (int64, error) {
+	framed := len(ended.TransferEncoding) > 0 || ended.ProtoMajor > 1
+	if framed || received == 0 || ended.Header.Get("Accept-Ranges") == "none" {
+		return received, nil
 	}
-	response, err := e.request(ctx, received-1, received)
+	header := http.Header{"Range": {fmt.Sprintf("bytes=%d-%[1]d", received-1)}}
+	maps.Copy(header, e.file.Header)
+	response, err := e.get(ctx, e.location, header)
+	if err != nil && e.location.String() != e.file.URL.String() {
+		response, err = e.get(ctx, e.file.URL, header)
+	}
 	if err != nil {
-		return received
+		return -1, fault.Errorf(fault.Transient, "the download stated no length, and asking whether it is whole failed: %w", err)
 	}
 	defer response.Body.Close()
-	_, total, _ := parseContentRange(response.Header.Get("Content-Range"))
-	return max(total, received)
+	total := response.ContentLength
+	if _, whole, ok := parseContentRange(response.Header.Get("Content-Range")); ok {
+		total = whole
+	} else if response.StatusCode != http.StatusOK {
+		total = -1
+	}
+	shrunk := response.StatusCode >= http.StatusBadRequest || 0 <= total && total < received
+	if shrunk || e.objection(response, received-1) == changed {
+		return -1, fmt.Errorf("%s %s, so %w", web.Show(e.file.URL), changed, source.ErrRestart)
+	}
+	return max(total, received), nil
 }
 
 // objection says why a response does not continue this edition at start, or "" if it does.

@@ -63,7 +63,7 @@ func (r *reader) receive(p []byte) int {
 		r.fruitless = 0
 	}
 	if err == io.EOF && r.end < 0 { //nolint:errorlint // Only a bare EOF is a clean end.
-		r.end = r.edition.lengthAfter(r.ctx, r.connection.response, r.offset)
+		r.end, r.final = r.edition.lengthAfter(r.ctx, r.connection.response, r.offset)
 	}
 	if err != nil || r.offset == r.end {
 		r.connection.close()
