@@ -116,6 +116,9 @@ func inspect(ctx context.Context, file *layers, opts Options) (Info, error) {
 		return Info{Format: file.describe(layout.Name), VirtualSize: size}, err
 	}
 	raw, exact, err := engine.MeasureRaw(file.image, footers)
+	if err == nil && exact {
+		err = checkISO(file.image.Head, raw.Size)
+	}
 	return Info{Format: file.describe(raw.Format), VirtualSize: raw.Size, AtLeast: !exact}, err
 }
 

@@ -1,6 +1,8 @@
 package disk_test
 
 import (
+	"bytes"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,6 +11,7 @@ import (
 	"github.com/decant-project/decant/internal/fault"
 	"github.com/decant-project/decant/internal/sizing"
 	"github.com/decant-project/decant/internal/testing/tool"
+	"github.com/decant-project/decant/pkg/disk"
 	"github.com/decant-project/decant/pkg/disk/internal/disktest"
 )
 
@@ -58,6 +61,17 @@ func TestISO(t *testing.T) {
 	disktest.Converts(t, iso, iso, "raw")
 	disktest.Refused(t, iso[:sizing.MiB], len(iso), fault.Corrupt, "ISO image is truncated")
 	disktest.Refused(t, iso[:len(iso)-1], len(iso), fault.Corrupt, "ISO image is truncated")
+
+	inspect := func(file []byte) error {
+		_, err := disk.Inspect(t.Context(), disk.Input{Reader: bytes.NewReader(file), Size: int64(len(file)), Ranges: bytes.NewReader(file)}, disk.Options{})
+		return err
+	}
+	if err := errors.Join(inspect(iso), inspect(disktest.Filter(t, iso, "gzip"))); err != nil {
+		t.Errorf("inspecting a whole ISO: %v", err)
+	}
+	if err := inspect(iso[:sizing.MiB]); err == nil || !strings.Contains(err.Error(), "ISO image is truncated") {
+		t.Errorf("inspecting a truncated ISO: got %v", err)
+	}
 }
 
 func TestLongRepliesAreNoDisk(t *testing.T) {
