@@ -26,14 +26,18 @@ type Route struct {
 // one for 45 seconds while a worker starts and a stalled upload is displaced.
 const silenceLimit = time.Minute
 
-var errSilence = fmt.Errorf("nothing moved for %v", silenceLimit)
+// finishLimit replaces silenceLimit once the last byte is out, for an answer that
+// waits until the volume is flushed. A worker that needs longer is asked again.
+const finishLimit = 2 * time.Minute
+
+var errSilence = errors.New("nothing moved for too long")
 
 // request is one tus request.
 type request struct {
 	method string
 	header http.Header
 	body   *body
-	// patient lifts the silenceLimit, for an answer that waits until the volume is flushed.
+	// patient allows finishLimit for the answer.
 	patient bool
 }
 
@@ -48,7 +52,7 @@ func (s *sender) do(ctx context.Context, r request) (http.Header, error) {
 	watchdog := time.AfterFunc(silenceLimit, func() { cancel(errSilence) })
 	defer watchdog.Stop()
 	if r.patient {
-		watchdog.Stop()
+		watchdog.Reset(s.finishLimit)
 	}
 
 	req, err := http.NewRequestWithContext(ctx, r.method, s.route.URL+path.Join(uploadwire.Version, uploadwire.ResumablePath, s.id), nil)
@@ -86,6 +90,14 @@ func (s *sender) do(ctx context.Context, r request) (http.Header, error) {
 		return nil, judge(r.method, resp)
 	}
 	return resp.Header, nil
+}
+
+// workerAnswers tells a worker that is busy finishing from a route that is stuck.
+// It sends no bytes under a digest that cannot match, which a worker refuses at once.
+func (s *sender) workerAnswers(ctx context.Context) bool {
+	_, err := s.do(ctx, request{method: http.MethodPatch, header: patchHeader(s.Payload.Size(), uploadwire.Digest(uploadwire.NewHash()))})
+	refusal, refused := errors.AsType[*uploadwire.Refusal](err)
+	return err == nil || refused && refusal.Status == http.StatusConflict
 }
 
 // judge turns a refusal into an error that is permanent unless asking again may help.
@@ -154,7 +166,7 @@ func (b *body) Read(p []byte) (int, error) {
 	b.offset += int64(n)
 	b.sender.position.Store(b.offset)
 	if last {
-		b.watchdog.Stop()
+		b.watchdog.Reset(b.sender.finishLimit)
 	} else {
 		b.watchdog.Reset(silenceLimit)
 	}

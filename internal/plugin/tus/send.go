@@ -5,6 +5,7 @@
 package tus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,11 @@ type Upload struct {
 	Note func(format string, args ...any)
 	// Begin is called once, before the first byte is sent, with a function that gives the position in the payload.
 	Begin func(position func() int64)
+
+	finishLimit time.Duration
 }
+
+var errFinishing = errors.New("the worker is still finishing the volume")
 
 type permanent struct{ error }
 
@@ -80,6 +85,7 @@ type sender struct {
 // Send returns nil once the receiver has said that the whole payload is on the volume.
 func Send(ctx context.Context, upload Upload) error {
 	s := &sender{Upload: upload, prefix: uploadwire.NewHash()}
+	s.finishLimit = cmp.Or(s.finishLimit, finishLimit)
 	var failures int
 	var failingSince time.Time
 	var furthest int64
@@ -91,6 +97,10 @@ func Send(ctx context.Context, upload Upload) error {
 			return err
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
+		case errors.Is(err, errFinishing):
+			s.Note("Waiting: %v.", err)
+			failures = 0
+			continue
 		case failures == 0 || s.hashed != confirmed || s.position.Load() > furthest:
 			// Bytes that went out count at once, though only the next attempt can confirm them.
 			failures, failingSince, furthest = 0, time.Now(), s.position.Load()
@@ -153,6 +163,9 @@ func (s *sender) resumePoint(ctx context.Context) (int64, error) {
 	size := s.Payload.Size()
 	allSent := s.position.Load() == size
 	header, err := s.do(ctx, request{method: http.MethodHead, patient: allSent})
+	if errors.Is(err, errSilence) && s.workerAnswers(ctx) {
+		return 0, errFinishing
+	}
 	if err != nil {
 		return 0, err
 	}

@@ -33,6 +33,8 @@ type farEnd struct {
 	volume   []byte
 	// taken counts the bytes that reached a volume.
 	taken atomic.Int64
+	// flush is how long the worker takes after the last byte.
+	flush time.Duration
 
 	mu sync.Mutex
 	// mishaps are what happens to the next PATCH requests, in order.
@@ -76,6 +78,7 @@ func (f *farEnd) replaceWorker() {
 		}
 		data, err := io.ReadAll(in)
 		if err == nil {
+			time.Sleep(f.flush)
 			f.volume = data
 		}
 		return worker.Result{}, err
@@ -177,6 +180,39 @@ func TestTimeSpentSendingIsNoFailure(t *testing.T) {
 	}
 	if err := Send(t.Context(), job); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestSlowFinishOutlastsPatience(t *testing.T) {
+	f := newFarEnd(t)
+	f.flush = 2 * time.Second
+	job := f.upload(steady{bytes.NewReader(noise())}, 100*time.Millisecond)
+	job.finishLimit = 200 * time.Millisecond
+	if err := Send(t.Context(), job); err != nil || f.taken.Load() != fileSize {
+		t.Errorf("got %v with %d bytes taken, after %q", err, f.taken.Load(), f.notes)
+	}
+}
+
+func TestRelayThatStallsAtTheEnd(t *testing.T) {
+	swallow := func(_ http.ResponseWriter, req *http.Request, _ http.Handler) {
+		_, _ = io.Copy(io.Discard, req.Body)
+		<-req.Context().Done()
+	}
+	f := newFarEnd(t, swallow)
+	job := f.upload(steady{bytes.NewReader(noise())}, time.Minute)
+	job.finishLimit = 200 * time.Millisecond
+	var heads atomic.Int64
+	relay := httptest.NewServer(http.StripPrefix(uploadwire.Version, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.Method == http.MethodHead && heads.Add(1) == 2 {
+			swallow(w, req, f)
+			return
+		}
+		f.ServeHTTP(w, req)
+	})))
+	defer relay.Close()
+	f.url = relay.URL
+	if err := Send(t.Context(), job); err != nil || f.taken.Load() != fileSize || heads.Load() < 3 {
+		t.Errorf("got %v with %d bytes taken, after %q", err, f.taken.Load(), f.notes)
 	}
 }
 
