@@ -10,6 +10,7 @@ import (
 	"hash/crc32"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/decant-project/decant/internal/fault"
@@ -25,6 +26,8 @@ const (
 	// browserHost is in the links of Google's console, and takes only cookies.
 	browserHost = "storage.cloud.google.com"
 )
+
+var withGeneration = regexp.MustCompile(`^(.*)#([0-9]+)$`)
 
 type object struct{ file *download.File }
 
@@ -60,7 +63,7 @@ func New(spec worker.Source, notify source.Notify) (source.Source, error) {
 
 func locate(text string) (*url.URL, error) {
 	if rest, found := strings.CutPrefix(strings.TrimSpace(text), "gs://"); found {
-		text = "https://" + apiHost + "/" + rest
+		text = objectURL(rest).String()
 	}
 	target, err := web.ParseURL(text)
 	if err != nil || len(target.Path) < 2 || strings.HasSuffix(target.Path, "/") ||
@@ -72,6 +75,15 @@ func locate(text string) (*url.URL, error) {
 	}
 	target.User = nil
 	return target, nil
+}
+
+// objectURL takes "bucket/name" literally, but for a final #N, which names a generation.
+func objectURL(name string) *url.URL {
+	target := &url.URL{Scheme: "https", Host: apiHost, Path: "/" + name}
+	if match := withGeneration.FindStringSubmatch(name); match != nil {
+		target.Path, target.RawQuery = "/"+match[1], "generation="+match[2]
+	}
+	return target
 }
 
 func (o object) Open(ctx context.Context) (*source.Stream, error) {
