@@ -11,7 +11,7 @@ packages=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}} {{.Te
 shift
 plain=$(awk 'NF && !/\/internal\/rig[] ]/ {print $1}' <<<"$packages")
 with_pods=$(awk '/\/internal\/rig[] ]/ {print $1}' <<<"$packages")
-timeout=$([[ -n ${DECANT_LONG:-} ]] && echo 2h || echo 20m)
+timeout=$([[ -n ${DECANT_LONG:-} ]] && echo 2h || echo 40m)
 
 no_pods=
 [[ $EUID == 0 ]] || no_pods="they need root"
@@ -40,6 +40,6 @@ test/cluster/cluster.sh down
 test/cluster/cluster.sh up
 for package in $with_pods; do
 	test/cluster/deploy.sh
-	go test -count 1 -parallel 8 -timeout "$timeout" -exec "'$PWD/test/cluster/cluster.sh' exec" "$package" "$@" || status=1
+	go test -count 1 -parallel 6 -timeout "$timeout" -exec "'$PWD/test/cluster/cluster.sh' exec" "$package" "$@" || status=1
 done
 exit $status

@@ -61,7 +61,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, users *claimusers.Tracker) err
 		Watches(&cdiv1.DataVolume{}, concerned).
 		WatchesRawSource(users.Source(r.transfersAt)).
 		WithOptions(controller.Options{
-			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry),
+			// Each step reads live, so with one worker every transfer would wait for all the others' round trips.
+			MaxConcurrentReconciles: 8,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry),
 		}).
 		Complete(r)
 }
