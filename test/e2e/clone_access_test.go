@@ -187,7 +187,10 @@ func TestCloneTokenExpires(t *testing.T) {
 	home := rig.NewNamespace(t)
 	home.Create(rig.Claim("golden", rig.Block))
 	away, tenant := cloneTenant(t)
-	leave := cloneToken(home, "persistentvolumeclaims/golden", away.Name, 5*time.Second)
+	// The token must outlast the making of the clone's claim, which waits for this.
+	golden := &corev1.PersistentVolumeClaim{}
+	home.Await("golden", golden, func() error { return rig.Says(string(golden.Status.Phase), "Bound") })
+	leave := cloneToken(home, "persistentvolumeclaims/golden", away.Name, 20*time.Second)
 	clone := func(name string) *cdiv1.DataVolume {
 		return rig.DataVolume(name, rig.CloneOf(home.Name, "golden"), cloneWith(leave), rig.Block, rig.Class(rig.LateClass))
 	}
