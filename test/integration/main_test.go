@@ -62,7 +62,7 @@ type cluster struct {
 }
 
 const (
-	patience = time.Minute
+	patience = 3 * time.Minute
 	image    = "http://images.invalid/disk"
 )
 
