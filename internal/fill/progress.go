@@ -90,7 +90,7 @@ func (m *meter) waited() time.Duration {
 
 // failure is the error with which the stream broke, if it has.
 func (m *meter) failure() error {
-	if end := m.end.Load(); end != nil && *end != io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection.
+	if end := m.end.Load(); end != nil && *end != io.EOF { // A wrapped EOF is a broken connection.
 		return *end
 	}
 	return nil

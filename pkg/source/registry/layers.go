@@ -90,7 +90,7 @@ func (c containerDisk) openLayer(ctx context.Context, described v1.Descriptor) (
 func (l *layer) scan(seeking *search) (sighting, *tar.Header, goal, error) {
 	for len(seeking.hidden)+len(seeking.hiding) <= maxHidden {
 		entry, err := l.Next()
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection.
+		if err == io.EOF { // A wrapped EOF is a broken connection.
 			return nothing, nil, goal{}, nil
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return nothing, nil, goal{}, l.explain(err)
@@ -139,7 +139,7 @@ func (d *diskFile) Read(p []byte) (int, error) {
 		return 0, d.end
 	}
 	n, err := d.layer.Read(p)
-	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection.
+	if err == io.EOF { // A wrapped EOF is a broken connection.
 		d.end = d.checkRest()
 	} else if err != nil {
 		d.end = d.layer.explain(err)

@@ -151,11 +151,12 @@ func TestContinuing(t *testing.T) {
 			}
 			read, err := io.ReadAll(open(t, file))
 			got := string(fault.KindOf(err))
-			if errors.Is(err, source.ErrRestart) {
+			switch {
+			case errors.Is(err, source.ErrRestart):
 				got = "restart"
-			} else if err == nil && len(read) == size {
+			case err == nil && len(read) == size:
 				got = "whole"
-			} else if err == nil {
+			case err == nil:
 				got = "a clean end"
 			}
 			if got != c.want {

@@ -62,7 +62,7 @@ func (r *reader) receive(p []byte) int {
 		r.offset += int64(n)
 		r.fruitless = 0
 	}
-	if err == io.EOF && r.end < 0 { //nolint:errorlint // Only a bare EOF is a clean end.
+	if err == io.EOF && r.end < 0 { // Only a bare EOF is a clean end.
 		r.end, r.final = r.edition.lengthAfter(r.ctx, r.connection.response, r.offset)
 	}
 	if err != nil || r.offset == r.end {
