@@ -5,6 +5,7 @@
 #   tools.sh cluster    Kubernetes, containerd and the CSI driver with its sidecars
 #   tools.sh test       the servers and tools that tests work against
 #   tools.sh lint       golangci-lint
+#   tools.sh vm         QEMU and a kernel, for vm.sh
 #
 # Several sets may be named. Debian packages go into the system, and need root.
 # All else goes into $DECANT_TOOLS, by default ~/.cache/decant/tools.
@@ -70,6 +71,17 @@ unpack() {
 install_registry() { unpack docker-registry docker-registry; }
 install_promtool() { unpack prometheus promtool; }
 
+# The kernel is for a guest: installing it would change how this machine boots.
+install_kernel() {
+	apt_update
+	rm -rf "$TOOLS/kernel" && mkdir "$TOOLS/kernel"
+	local package
+	package=$(apt-cache depends linux-image-amd64 | awk '$1 == "Depends:" {print $2; exit}')
+	(cd "$TOOLS/kernel" && apt-get download -qq -o APT::Sandbox::User=root "$package" && dpkg-deb -x ./*.deb . && rm ./*.deb)
+	[[ -e $TOOLS/kernel/lib ]] || ln -s usr/lib "$TOOLS/kernel/lib"
+	depmod -b "$TOOLS/kernel" "${package#linux-image-}"
+}
+
 apt_update() { [[ -n ${updated:-} ]] || { apt-get update -qq && updated=1; }; }
 
 want_control_plane() {
@@ -120,13 +132,19 @@ want_test() {
 	fi
 }
 
+want_vm() {
+	deb qemu-system-x86 qemu-system-x86_64
+	deb kmod modprobe
+	step kernel debian "Linux, unpacked from Debian's package"
+}
+
 want_lint() { step lint golangci-lint=2.12 'golangci-lint, from conda-forge'; }
 
 (($#)) || set -- help
 for name; do
 	case $name in
-	cluster | test | lint) "want_$name" ;;
-	*) sed -n '2,10s/^# \?//p' "$0" && exit 2 ;;
+	cluster | test | lint | vm) "want_$name" ;;
+	*) sed -n '2,11s/^# \?//p' "$0" && exit 2 ;;
 	esac
 done
 
