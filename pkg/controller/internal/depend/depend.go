@@ -11,10 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-
-	"github.com/decant-project/decant/pkg/controller/internal/index"
 )
 
 // subject is one object, or with no name a list, which an index may narrow.
@@ -25,6 +22,8 @@ type Tracker struct {
 	mu      sync.Mutex
 	readers map[subject]map[types.NamespacedName]struct{}
 	read    map[types.NamespacedName][]subject
+	// inLine are the members of a crowd whose turn has yet to come.
+	inLine map[types.NamespacedName]bool
 }
 
 // Begin forgets what key read before, and returns a reader that notes what it reads now.
@@ -43,38 +42,16 @@ func (t *Tracker) Forget(key types.NamespacedName) {
 		}
 	}
 	delete(t.read, key)
-}
-
-// Handler enqueues those who read the object that changed.
-func (t *Tracker) Handler() handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
-		kind, selectors := kindOf(object), []string{""}
-		for name, extract := range index.For(object) {
-			for _, value := range extract(object) {
-				selectors = append(selectors, name+"="+value)
-			}
-		}
-		subjects := []subject{{kind: kind, namespace: object.GetNamespace(), name: object.GetName()}}
-		for _, selector := range selectors {
-			subjects = append(subjects, subject{kind: kind, selector: selector}, subject{kind: kind, namespace: object.GetNamespace(), selector: selector})
-		}
-		return t.readersOf(subjects...)
-	})
+	delete(t.inLine, key)
 }
 
 // Noted returns the reconciles that called Note with this topic and name.
 func (t *Tracker) Noted(topic string, name types.NamespacedName) []reconcile.Request {
-	return t.readersOf(subject{kind: topic, namespace: name.Namespace, name: name.Name})
-}
-
-func (t *Tracker) readersOf(subjects ...subject) []reconcile.Request {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var requests []reconcile.Request
-	for _, s := range subjects {
-		for key := range t.readers[s] {
-			requests = append(requests, reconcile.Request{NamespacedName: key})
-		}
+	for key := range t.readers[subject{kind: topic, namespace: name.Namespace, name: name.Name}] {
+		requests = append(requests, reconcile.Request{NamespacedName: key})
 	}
 	return requests
 }
@@ -87,6 +64,7 @@ func (t *Tracker) add(key types.NamespacedName, s subject) {
 	}
 	if t.read == nil {
 		t.read, t.readers = map[types.NamespacedName][]subject{}, map[subject]map[types.NamespacedName]struct{}{}
+		t.inLine = map[types.NamespacedName]bool{}
 	}
 	if t.readers[s] == nil {
 		t.readers[s] = map[types.NamespacedName]struct{}{}
