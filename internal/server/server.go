@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -44,6 +46,10 @@ type replica struct {
 
 func run(ctx context.Context, o options) error {
 	klog.FromContext(ctx).Info("Starting", "version", version.String(), "workerImage", o.workerImage)
+	// The heap is mostly cache, and by default as much again would be garbage.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	r, err := newReplica(ctx, o)
 	if err != nil {
 		return err
