@@ -50,7 +50,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 			Namespace: options.Namespace, WorkerImage: options.WorkerImage, Grants: options.Grants, Workers: options.Workers, Users: users,
 		}),
 		config.Setup(mgr, options.Namespace),
-		storageprofile.Setup(mgr),
+		storageprofile.Setup(ctx, mgr),
 		datasource.Setup(mgr),
 		transfer.Setup(ctx, mgr, users),
 	)

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/announce"
 	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/quota"
@@ -51,8 +51,8 @@ func (r *reconciler) write(ctx context.Context, p *plan) error {
 	case p.editedClaim != nil:
 		err := change.Patch(ctx, r.client, p.claim, p.editedClaim)
 		if p.bequeaths && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) {
-			r.events.Eventf(p.volume, nil, corev1.EventTypeWarning, "GarbageCollectionSkipped", "Collect",
-				"%s", hold.Text("The DataVolume is kept, because its claim cannot be handed to its owners: "+err.Error()))
+			announce.On(ctx, r.client, p.volume, announce.Warning("GarbageCollectionSkipped",
+				"The DataVolume is kept, because its claim cannot be handed to its owners: "+err.Error()))
 			return nil
 		}
 		return err
@@ -89,26 +89,21 @@ func (r *reconciler) report(ctx context.Context, p *plan) error {
 		return err
 	}
 	r.echoes.Wrote(before, after)
-	for _, n := range news(before, after, p.standing) {
-		r.events.Eventf(after, nil, n.kind, n.reason, "Reconcile", "%s", n.message)
-	}
+	announce.On(ctx, r.client, after, news(before, after, p.standing)...)
 	return nil
 }
 
-// notice is an event on the DataVolume.
-type notice struct{ kind, reason, message string }
-
 // news returns the events that a change of status deserves.
-func news(before, after *cdiv1.DataVolume, s *standing) (notices []notice) {
+func news(before, after *cdiv1.DataVolume, s *standing) (notices []announce.Notice) {
 	was, is := conditionOf(before, cdiv1.DataVolumeBound), conditionOf(after, cdiv1.DataVolumeBound)
 	if was.Reason != is.Reason && is.Reason != s.Warning {
-		notices = append(notices, notice{corev1.EventTypeNormal, is.Reason, is.Message})
+		notices = append(notices, announce.Normal(is.Reason, is.Message))
 	}
 	if s.Warning != "" && conditionOf(before, cdiv1.DataVolumeReady).Message != s.Message {
-		notices = append(notices, notice{corev1.EventTypeWarning, s.Warning, s.Message})
+		notices = append(notices, announce.Warning(s.Warning, s.Message))
 	}
 	if s.Phase == cdiv1.Succeeded && s.claim.DeletionTimestamp != nil && was.Message != is.Message {
-		notices = append(notices, notice{corev1.EventTypeWarning, hold.ClaimDeleting(s.claim.Name).Warning, is.Message})
+		notices = append(notices, announce.Warning(hold.ClaimDeleting(s.claim.Name).Warning, is.Message))
 	}
 	if before.Status.Phase == s.Phase {
 		return notices
@@ -121,10 +116,10 @@ func news(before, after *cdiv1.DataVolume, s *standing) (notices []notice) {
 	case cdiv1.PhaseUnset, cdiv1.Pending, cdiv1.WaitForFirstConsumer, cdiv1.PendingPopulation:
 		return notices
 	case cdiv1.Succeeded:
-		return append(notices, notice{corev1.EventTypeNormal, kind + "Succeeded", s.Message})
+		return append(notices, announce.Normal(kind+"Succeeded", s.Message))
 	case cdiv1.Failed:
-		return append(notices, notice{corev1.EventTypeWarning, kind + "Failed", s.Message})
+		return append(notices, announce.Warning(kind+"Failed", s.Message))
 	default:
-		return append(notices, notice{corev1.EventTypeNormal, string(s.Phase), s.Message})
+		return append(notices, announce.Normal(string(s.Phase), s.Message))
 	}
 }

@@ -51,6 +51,7 @@ type world struct {
 	// incomplete is why there is no draft, and unauthorized why a clone has no source.
 	incomplete, unauthorized *hold.Hold
 	// reserved are the PersistentVolumes that wait for a claim of this name, and available those that wait for any.
+	// The latter are the cache's own.
 	reserved, available []corev1.PersistentVolume
 	source              *origin.Origin
 	dataSource          *cdiv1.DataSource
@@ -145,7 +146,7 @@ func (r *reconciler) observeVolumes(ctx context.Context, reader client.Reader, w
 	var reserved, available corev1.PersistentVolumeList
 	err := errors.Join(
 		reader.List(ctx, &reserved, client.MatchingFields{index.ReservedFor: client.ObjectKeyFromObject(w.volume).String()}),
-		r.client.List(ctx, &available, client.MatchingFields{index.AvailableIn: w.className()}))
+		r.client.List(ctx, &available, client.MatchingFields{index.AvailableIn: w.className()}, client.UnsafeDisableDeepCopy))
 	w.reserved, w.available = reserved.Items, available.Items
 	return err
 }

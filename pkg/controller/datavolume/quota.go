@@ -39,7 +39,7 @@ type quotaFacts struct {
 func (r *reconciler) observeQuota(ctx context.Context, reader client.Reader, w *world) error {
 	var quotas corev1.ResourceQuotaList
 	err := reader.List(ctx, &quotas, client.InNamespace(w.volume.Namespace))
-	if w.quota.quotas = quotas.Items; err != nil || w.room(w.estimate(w.draft)) >= ample && w.draft.Resources.Requests.Storage().Value() > 0 {
+	if w.quota.quotas = quotas.Items; err != nil || w.hasAmpleRoom() {
 		return err
 	}
 	if err := r.observeRivals(ctx, reader, w); err != nil {
@@ -56,6 +56,15 @@ func (r *reconciler) observeQuota(ctx context.Context, reader client.Reader, w *
 	return nil
 }
 
+// hasAmpleRoom reckons a clone that gives no size by its source.
+func (w *world) hasAmpleRoom() bool {
+	spec := w.draft
+	if w.asked() == 0 && w.source != nil && w.source.Unreadable(time.Now()) == nil {
+		spec.Resources.Requests = storage(w.source.Capacity())
+	}
+	return spec.Resources.Requests.Storage().Value() > 0 && w.room(w.estimate(spec)) >= ample
+}
+
 func (r *reconciler) observeRivals(ctx context.Context, reader client.Reader, w *world) error {
 	if len(w.quota.quotas) == 0 {
 		return nil
@@ -65,7 +74,8 @@ func (r *reconciler) observeRivals(ctx context.Context, reader client.Reader, w 
 	if err := r.client.List(ctx, &volumes, here, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
-	for i := range volumes.Items {
+	// Fewer than ample claims fit, so more rivals than that change nothing.
+	for i := 0; i < len(volumes.Items) && len(w.quota.coming) < ample; i++ {
 		other := &volumes.Items[i]
 		reason := conditionOf(other, cdiv1.DataVolumeBound).Reason
 		refused := reason == hold.ClaimNotValid || reason == hold.CloneValidationFailed

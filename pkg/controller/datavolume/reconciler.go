@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -39,7 +38,6 @@ type reconciler struct {
 	Options
 	client client.Client
 	live   client.Reader
-	events events.EventRecorder
 
 	depends depend.Tracker
 	echoes  change.Echoes
@@ -47,7 +45,7 @@ type reconciler struct {
 
 // Setup adds the reconciler to the manager.
 func Setup(mgr manager.Manager, options Options) error {
-	r := &reconciler{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("decant")}
+	r := &reconciler{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader()}
 	readers := r.depends.Handler()
 	b := builder.ControllerManagedBy(mgr).Named("datavolume").
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrency, RateLimiter: change.Backoff()}).

@@ -237,7 +237,7 @@ func TestChooseStrategy(t *testing.T) {
 		p := decide(newWorld(append([]edit{cloning("")}, edits...)...), noon)
 		got := string(p.record.Strategy)
 		for _, n := range p.notices {
-			got += " " + n.reason
+			got += " " + n.Reason
 		}
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)

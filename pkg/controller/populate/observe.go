@@ -160,7 +160,7 @@ func observeWaiting(ctx context.Context, reader client.Reader, w *world) (err er
 	}
 	for _, class := range classes {
 		var volumes corev1.PersistentVolumeList
-		if err := reader.List(ctx, &volumes, client.MatchingFields{index.AvailableIn: class.Name}); err != nil {
+		if err := reader.List(ctx, &volumes, client.MatchingFields{index.AvailableIn: class.Name}, client.UnsafeDisableDeepCopy); err != nil {
 			return err
 		}
 		w.storage.waiting = append(w.storage.waiting, volumes.Items...)
@@ -222,8 +222,11 @@ func (r *reconciler) observeWork(ctx context.Context, reader *depend.Reader, w *
 
 // usersOf names the pods on a claim, apart from its own workers.
 func (r *reconciler) usersOf(ctx context.Context, reader *depend.Reader, claim *corev1.PersistentVolumeClaim, writersOnly bool) ([]string, error) {
-	key := client.ObjectKeyFromObject(claim)
-	reader.Note(usersTopic, key)
+	key, topic := client.ObjectKeyFromObject(claim), usersTopic
+	if writersOnly {
+		topic = writersTopic
+	}
+	reader.Note(topic, key)
 	users, err := r.Users.Of(ctx, key)
 	var pods []string
 	for _, user := range users {

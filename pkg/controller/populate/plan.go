@@ -12,6 +12,7 @@ import (
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/announce"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/request"
 	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
@@ -38,7 +39,7 @@ type plan struct {
 	seal *record.Seal
 	// reschedule asks the scheduler to pick another node for the claim.
 	reschedule bool
-	notices    []notice
+	notices    []announce.Notice
 
 	// result is what the finished worker reported.
 	result worker.Result
@@ -49,9 +50,6 @@ type plan struct {
 }
 
 type patch struct{ before, after client.Object }
-
-// notice is an event on the claim.
-type notice struct{ kind, reason, message string }
 
 func (p *plan) patch(before, after client.Object) {
 	p.patches = append(p.patches, patch{before, after})

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,8 +37,8 @@ import (
 
 const (
 	concurrency = 8
-	// usersTopic is how a reconcile depends on the pods that use a claim.
-	usersTopic = "users"
+	// By these topics a reconcile depends on the pods that use a claim, or on those that may write to it.
+	usersTopic, writersTopic = "users", "writers"
 )
 
 // Options is what the reconciler needs besides the manager.
@@ -56,7 +55,6 @@ type reconciler struct {
 	Options
 	client client.Client
 	live   client.Reader
-	events events.EventRecorder
 
 	depends depend.Tracker
 	echoes  change.Echoes
@@ -73,7 +71,7 @@ type reconciler struct {
 
 // Setup adds the reconciler to the manager.
 func Setup(mgr manager.Manager, options Options) error {
-	r := &reconciler{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("decant")}
+	r := &reconciler{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader()}
 	r.workers, r.copies = gate.New(r.wake), gate.New(r.wake)
 	r.progress.TLS, r.progress.Wake = options.Workers.ClientTLS, r.wake
 
@@ -85,9 +83,7 @@ func Setup(mgr manager.Manager, options Options) error {
 		Watches(&corev1.Pod{}, helped).
 		WatchesRawSource(snapshots.Watch(mgr, &snapshotv1.VolumeSnapshot{}, helped)).
 		WatchesRawSource(source.Func(r.start)).
-		WatchesRawSource(options.Users.Source(func(_ context.Context, claim types.NamespacedName) []reconcile.Request {
-			return r.depends.Noted(usersTopic, claim)
-		}))
+		WatchesRawSource(options.Users.Source(r.concernedBy))
 	for _, kind := range []client.Object{
 		&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &corev1.Event{}, &corev1.ResourceQuota{}, &corev1.LimitRange{}, &corev1.ConfigMap{},
 		&storagev1.StorageClass{}, snapshots.CRD(),
@@ -116,6 +112,15 @@ func (r *reconciler) start(ctx context.Context, queue workqueue.TypedRateLimitin
 		}
 	}
 	return err
+}
+
+// concernedBy leaves a source's many clones asleep while their readers come and go.
+func (r *reconciler) concernedBy(_ context.Context, claim types.NamespacedName, user claimusers.User) []reconcile.Request {
+	concerned := r.depends.Noted(usersTopic, claim)
+	if user.Writable {
+		concerned = append(concerned, r.depends.Noted(writersTopic, claim)...)
+	}
+	return concerned
 }
 
 func (r *reconciler) wake(claim types.NamespacedName) {

@@ -14,6 +14,7 @@ import (
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/announce"
 	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/request"
@@ -37,24 +38,22 @@ func (r *reconciler) report(ctx context.Context, p *plan) error {
 	if p.request == nil {
 		return nil
 	}
-	for _, n := range append(p.notices, p.news(before)...) {
-		r.events.Eventf(marked, nil, n.kind, n.reason, "Populate", "%s", hold.Text(n.message))
-	}
+	announce.On(ctx, r.client, marked, append(p.notices, p.news(before)...)...)
 	p.notices = nil
 	p.count(before)
 	return nil
 }
 
 // news returns the events that the change from an earlier record deserves.
-func (p *plan) news(before record.Record) []notice {
+func (p *plan) news(before record.Record) []announce.Notice {
 	switch now := p.record; {
 	case now.Status == before.Status:
 	case now.Phase == cdiv1.Succeeded && p.request.Kind != request.Empty:
-		return []notice{{corev1.EventTypeNormal, string(p.request.Kind) + "Succeeded", now.Message}}
+		return []announce.Notice{announce.Normal(string(p.request.Kind)+"Succeeded", now.Message)}
 	case p.request.Kind == request.Import && (now.Warning == hold.Error || now.Warning == hold.ChecksumError):
-		return []notice{{corev1.EventTypeWarning, "ErrImportFailed", now.Message}}
+		return []announce.Notice{announce.Warning("ErrImportFailed", now.Message)}
 	case now.Warning != "":
-		return []notice{{corev1.EventTypeWarning, now.Warning, now.Message}}
+		return []announce.Notice{announce.Warning(now.Warning, now.Message)}
 	}
 	return nil
 }

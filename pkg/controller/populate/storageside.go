@@ -12,6 +12,7 @@ import (
 
 	"github.com/decant-project/decant/internal/sizing"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/announce"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/origin"
 	"github.com/decant-project/decant/pkg/controller/internal/request"
@@ -44,7 +45,7 @@ func (p *plan) takeSnapshot() bool {
 			Source: snapshotv1.VolumeSnapshotSource{PersistentVolumeClaimName: &p.source.Claim.Name}, VolumeSnapshotClassName: &class,
 		}}
 		p.creates = append(p.creates, snapshot)
-		p.notices = append(p.notices, notice{corev1.EventTypeNormal, "VolumeSnapshotClassSelected", fmt.Sprintf("The snapshot is taken with class %q", class)})
+		p.notices = append(p.notices, announce.Normal("VolumeSnapshotClassSelected", fmt.Sprintf("The snapshot is taken with class %q", class)))
 	}
 	switch status := ptr.Deref(snapshot.Status, snapshotv1.VolumeSnapshotStatus{}); {
 	case snapshot.DeletionTimestamp != nil:

@@ -13,6 +13,7 @@ import (
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/announce"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/origin"
 )
@@ -46,7 +47,7 @@ func (p *plan) chooseStrategy() bool {
 
 func (p *plan) fallBack(blocked obstacle) {
 	p.record.Strategy, p.record.Fallback = cdiv1.CloneStrategyHostAssisted, blocked.text
-	p.notices = append(p.notices, notice{corev1.EventTypeWarning, blocked.reason, "The clone is made by copying, because " + blocked.text})
+	p.notices = append(p.notices, announce.Warning(blocked.reason, "The clone is made by copying, because "+blocked.text))
 }
 
 func (p *plan) preferredStrategy() cdiv1.CDICloneStrategy {

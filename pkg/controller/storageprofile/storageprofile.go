@@ -21,6 +21,7 @@ import (
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/depend"
+	"github.com/decant-project/decant/pkg/controller/internal/index"
 	"github.com/decant-project/decant/pkg/controller/internal/snapshots"
 )
 
@@ -30,7 +31,10 @@ type reconciler struct {
 }
 
 // Setup adds the controller.
-func Setup(mgr manager.Manager) error {
+func Setup(ctx context.Context, mgr manager.Manager) error {
+	if err := index.Ensure(ctx, mgr.GetCache(), &corev1.PersistentVolume{}); err != nil {
+		return err
+	}
 	r := &reconciler{client: mgr.GetClient()}
 	return builder.ControllerManagedBy(mgr).Named("storageprofile").
 		For(&cdiv1.StorageProfile{}).
@@ -72,7 +76,7 @@ func observe(ctx context.Context, reader client.Reader, name string) (*world, er
 		return seen, err
 	}
 	if class.Provisioner == noProvisioner {
-		return seen, reader.List(ctx, &seen.volumes, client.UnsafeDisableDeepCopy)
+		return seen, reader.List(ctx, &seen.volumes, client.MatchingFields{index.InClass: name}, client.UnsafeDisableDeepCopy)
 	}
 	if installed, err := snapshots.Installed(ctx, reader); err != nil || !installed {
 		return seen, err

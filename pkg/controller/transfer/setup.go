@@ -59,7 +59,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, users *claimusers.Tracker) err
 		Watches(&corev1.PersistentVolumeClaim{}, concerned).
 		Watches(&corev1.PersistentVolume{}, concerned).
 		Watches(&cdiv1.DataVolume{}, concerned).
-		WatchesRawSource(users.Source(r.transfersAt)).
+		WatchesRawSource(users.Source(func(ctx context.Context, claim types.NamespacedName, _ claimusers.User) []reconcile.Request {
+			return r.transfersAt(ctx, claim)
+		})).
 		WithOptions(controller.Options{
 			// Each step reads live, so with one worker every transfer would wait for all the others' round trips.
 			MaxConcurrentReconciles: 8,

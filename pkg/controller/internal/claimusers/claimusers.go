@@ -1,5 +1,5 @@
 // Package claimusers knows which unfinished pods use a claim. It watches every
-// pod in the cluster, and keeps a few dozen bytes of each.
+// pod in the cluster, and keeps at most a kilobyte of each.
 package claimusers
 
 import (
@@ -11,8 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -36,7 +38,9 @@ type Tracker struct {
 
 // New adds a Tracker to the manager.
 func New(mgr manager.Manager) (*Tracker, error) {
-	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	config := rest.CopyConfig(mgr.GetConfig())
+	config.ContentType = runtime.ContentTypeProtobuf
+	core, err := corev1client.NewForConfigAndClient(config, mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +74,7 @@ func (t *Tracker) Of(ctx context.Context, claim types.NamespacedName) ([]User, e
 }
 
 // Source enqueues what affected returns, whenever a claim gains or loses a user.
-func (t *Tracker) Source(affected func(ctx context.Context, claim types.NamespacedName) []reconcile.Request) source.Source {
+func (t *Tracker) Source(affected func(ctx context.Context, claim types.NamespacedName, user User) []reconcile.Request) source.Source {
 	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		changed := func(item any) {
 			if last, missed := item.(toolscache.DeletedFinalStateUnknown); missed {
@@ -80,8 +84,8 @@ func (t *Tracker) Source(affected func(ctx context.Context, claim types.Namespac
 			if !ok {
 				return
 			}
-			for claim := range pod.writable {
-				for _, request := range affected(ctx, types.NamespacedName{Namespace: pod.Namespace, Name: claim}) {
+			for claim, writable := range pod.writable {
+				for _, request := range affected(ctx, types.NamespacedName{Namespace: pod.Namespace, Name: claim}, User{Pod: pod.Name, Writable: writable}) {
 					queue.Add(request)
 				}
 			}

@@ -26,6 +26,8 @@ const (
 	ReservedFor = "decant.reservedFor"
 	// AvailableIn finds the PersistentVolumes that any claim may take, by class.
 	AvailableIn = "decant.availableIn"
+	// InClass finds all PersistentVolumes by class.
+	InClass = "decant.inClass"
 	// About finds events by the UID of their object.
 	About = "decant.about"
 )
@@ -34,7 +36,7 @@ var table = map[reflect.Type]map[string]client.IndexerFunc{
 	reflect.TypeFor[*corev1.Pod]():                   {HelperOf: helperOf},
 	reflect.TypeFor[*snapshotv1.VolumeSnapshot]():    {HelperOf: helperOf},
 	reflect.TypeFor[*corev1.PersistentVolumeClaim](): {HelperOf: helperOf, AwaitingVolume: awaitingVolume},
-	reflect.TypeFor[*corev1.PersistentVolume]():      {ReservedFor: reservedFor, AvailableIn: availableIn},
+	reflect.TypeFor[*corev1.PersistentVolume]():      {ReservedFor: reservedFor, AvailableIn: availableIn, InClass: inClass},
 	reflect.TypeFor[*corev1.Event]():                 {About: about},
 }
 
@@ -92,6 +94,10 @@ func reservedFor(object client.Object) []string {
 func availableIn(object client.Object) []string {
 	volume := object.(*corev1.PersistentVolume)
 	return when(volume.Spec.ClaimRef == nil && volume.DeletionTimestamp == nil, volume.Spec.StorageClassName)
+}
+
+func inClass(object client.Object) []string {
+	return []string{object.(*corev1.PersistentVolume).Spec.StorageClassName}
 }
 
 func about(object client.Object) []string {

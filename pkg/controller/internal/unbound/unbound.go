@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/sizing"
+	"github.com/decant-project/decant/pkg/controller/internal/announce"
 	"github.com/decant-project/decant/pkg/controller/internal/depend"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/index"
@@ -39,7 +40,7 @@ func Warning(ctx context.Context, reader client.Reader, object client.Object) (*
 	var latest *corev1.Event
 	for i := range events.Items {
 		event := &events.Items[i]
-		if strings.HasPrefix(event.ReportingController, "decant") || strings.Contains(event.Message, "the object has been modified") {
+		if event.ReportingController == announce.Reporter || strings.Contains(event.Message, "the object has been modified") {
 			continue
 		}
 		if latest == nil || event.LastTimestamp.After(latest.LastTimestamp.Time) || event.LastTimestamp.Equal(&latest.LastTimestamp) && event.Name > latest.Name {

@@ -1,0 +1,60 @@
+// Package announce records events. client-go's recorder holds each one in memory
+// for minutes, to merge repeats. Decant announces changes only, so nothing repeats,
+// and a fleet's events would outweigh its volumes.
+package announce
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	recordutil "k8s.io/client-go/tools/record/util"
+	"k8s.io/client-go/tools/reference"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/decant-project/decant/pkg/controller/internal/hold"
+)
+
+const (
+	// Reporter is the source of Decant's events.
+	Reporter = "decant"
+	patience = 3 * time.Second
+)
+
+// Notice is an event that has yet to be recorded.
+type Notice struct{ Type, Reason, Message string }
+
+// Normal returns a notice of something that went as it should.
+func Normal(reason, message string) Notice { return Notice{corev1.EventTypeNormal, reason, message} }
+
+// Warning returns a notice of trouble.
+func Warning(reason, message string) Notice { return Notice{corev1.EventTypeWarning, reason, message} }
+
+// On records notices on an object. A failure is only logged, since the object's status says the same.
+func On(ctx context.Context, writer client.Client, object client.Object, notices ...Notice) {
+	for _, notice := range notices {
+		if err := create(ctx, writer, object, notice); err != nil && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+			log.FromContext(ctx).Error(err, "An event was not recorded", "reason", notice.Reason)
+		}
+	}
+}
+
+func create(ctx context.Context, writer client.Client, object client.Object, notice Notice) error {
+	about, err := reference.GetReference(writer.Scheme(), object)
+	if err != nil {
+		return err
+	}
+	// A leader that is stepping down still tells of what it has written.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	now := metav1.Now()
+	return writer.Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: about.Namespace, Name: recordutil.GenerateEventName(about.Name, now.UnixNano())},
+		InvolvedObject: *about, Type: notice.Type, Reason: notice.Reason, Message: hold.Text(notice.Message),
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		Source: corev1.EventSource{Component: Reporter}, ReportingController: Reporter,
+	})
+}
