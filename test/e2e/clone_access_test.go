@@ -128,6 +128,9 @@ func TestCloneSpendsItsGrant(t *testing.T) {
 		dv.Annotations[names.Grant] = grant
 		delete(dv.Annotations, names.GrantSpent)
 	})
+	if dv.Annotations[names.Grant] != "" {
+		t.Error("the tenant put the spent grant back")
+	}
 	cloneGetsNothing(away, dv.Name)
 }
 

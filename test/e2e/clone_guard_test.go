@@ -1,18 +1,23 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"fmt"
 	"maps"
+	"net/http"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/decant-project/decant/certs"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/source/peer"
 	"github.com/decant-project/decant/pkg/worker"
 	"github.com/decant-project/decant/test/internal/rig"
 )
@@ -32,6 +37,8 @@ func cloneUnauthorized(ns *rig.Namespace, name string) {
 	ns.T.Helper()
 	ns.AwaitMessage(name, "CloneValidationFailed", "authorized")
 	cloneGetsNothing(ns, name)
+	// The first answer may be older than the tenant's last move.
+	ns.AwaitMessage(name, "CloneValidationFailed", "authorized")
 }
 
 func TestCloneIgnoresCopiedAnnotations(t *testing.T) {
@@ -114,9 +121,45 @@ func TestCloneIgnoresHandMadeClaims(t *testing.T) {
 		Spec:       cdiv1.VolumeCloneSourceSpec{Source: corev1.TypedLocalObjectReference{Kind: "PersistentVolumeClaim", Name: "golden"}},
 	})
 	tenant.Update(owned, func() { record.Record{Claim: owned.UID, Strategy: cdiv1.CloneStrategyCsiClone}.Put(owned) })
+	away.AwaitAnnotation("owned", names.ClonePhase, "Error")
+	rig.Must(t, rig.Says(away.AwaitEvent("populated", "CloneWithoutSource"), away.Name+"/golden"))
 	cloneGetsNothing(away, "owned")
 	cloneGetsNothing(away, "populated")
 	home.NoLitter()
+}
+
+func TestCloneRefusesAHandMadeSecret(t *testing.T) {
+	t.Parallel()
+	home, source := cloneGuarded(t)
+	away := rig.NewNamespace(t)
+	// No node has room for this receiver, so the sender stays up.
+	away.Create(&corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Name: "huge"}, Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{
+		{Type: corev1.LimitTypeContainer, Min: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1000")}},
+	}}})
+	away.Create(rig.DataVolume("clone", source, rig.Block, cloneBy("copy")))
+
+	authority, err := certs.GenerateWorkers()
+	rig.Must(t, err)
+	cert, key, _, err := authority.Issue(worker.Name(worker.Receive, string(away.Claim("clone").UID)))
+	rig.Must(t, err)
+	keys, err := tls.X509KeyPair(cert, key)
+	rig.Must(t, err)
+	caller := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{
+		InsecureSkipVerify:   true,
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &keys, nil },
+	}}}
+	rig.Eventually(t, func() error {
+		sender := home.AwaitWorker(corev1.PodRunning)
+		if sender.Status.PodIP == "" {
+			return fmt.Errorf("%s has no address yet", sender.Name)
+		}
+		reply, err := caller.Get(fmt.Sprintf("https://%s:%d%s?target=block", sender.Status.PodIP, worker.Port, peer.Path))
+		if err == nil {
+			_ = reply.Body.Close()
+			t.Fatalf("the sender answers a hand-made key with %s", reply.Status)
+		}
+		return rig.Says(err.Error(), "remote error: tls")
+	})
 }
 
 // A tenant makes what looks like the helpers of someone else's permitted copy, before the real ones exist.
@@ -142,6 +185,7 @@ func TestCloneIgnoresLookAlikeHelpers(t *testing.T) {
 	const keys = names.HelperPrefix + "keys-aaaaaaaaaaaaaaaaaaaa"
 	maps.Copy(receiver.Annotations, map[string]string{names.Prefix + "keys": keys, names.Prefix + "issuer": "any"})
 	secret := rig.Secret(names.Helper("keys", uid), map[string]string{worker.CAFile: "the tenant's own"})
+	victim.Create(secret.DeepCopy())
 	tenant.Create(stage, receiver, secret)
 	for _, object := range []client.Object{stage, receiver} {
 		t.Cleanup(func() { away.Update(object, func() { object.SetFinalizers(nil) }) })
