@@ -72,7 +72,9 @@ func measureFleet(b *testing.B, cluster *sim.Cluster, program string, size int) 
 	createAll(b, cluster, size, func(i int) client.Object {
 		return sim.Import(namespace(i), fmt.Sprint("disk-", i), sim.SharedClass, image)
 	})
-	await(b, "the fleet to settle", fleetPatience, func() bool { return succeeded() == size && !helpersLeft(b, cluster) })
+	await(b, "the fleet to settle", fleetPatience, func() bool {
+		return l.memory("VmRSS") > 0 && succeeded() == size && !helpersLeft(b, cluster)
+	})
 	b.ReportMetric(time.Since(began).Seconds(), "settle-s")
 	b.ReportMetric((l.cpu() - cpu).Seconds(), "leader-cpu-s")
 	b.ReportMetric((l.writes()-writes)/float64(size), "cluster-writes/volume")
