@@ -66,6 +66,7 @@ func writeCRD(dir string, crd *apiextensionsv1.CustomResourceDefinition) error {
 	if err != nil {
 		return err
 	}
-	const header = "# Generated from pkg/apis by `make generate`. DO NOT EDIT.\n"
+	// "helm show crds" joins the files with no separator of its own.
+	const header = "---\n# Generated from pkg/apis by `make generate`. DO NOT EDIT.\n"
 	return os.WriteFile(filepath.Join(dir, crd.Spec.Names.Plural+".yaml"), append([]byte(header), text...), 0o644)
 }

@@ -86,6 +86,15 @@ func TestManifestIsWhatHelmRenders(t *testing.T) {
 	}
 }
 
+func TestHelmShowsEachDefinitionAsADocument(t *testing.T) {
+	r := newRelease(t)
+	check(t, r.writeChart("registry.example/decant:v1"))
+	shown := objectsOf(t, tool.Run(t, "helm", "show", "crds", filepath.Join(r.out, chartFile)))
+	if files := must(fs.Glob(r.chart(), "crds/*.yaml")); len(shown) != len(files) {
+		t.Errorf("helm shows %d definitions of %d", len(shown), len(files))
+	}
+}
+
 func TestImageTarReadsInBothFormats(t *testing.T) {
 	r := newRelease(t)
 	image := must(r.writeImage(smallIndex(r, "one")))

@@ -1,3 +1,4 @@
+---
 # Generated from pkg/apis by `make generate`. DO NOT EDIT.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
