@@ -75,7 +75,9 @@ type Keeper struct {
 	purposes []*purpose
 	// published is the serving bundle that every consumer was last seen to have.
 	published []byte
-	ready     chan struct{}
+	// foreign says since when the upload bundle has held each CA that is not this replica's.
+	foreign map[string]time.Time
+	ready   chan struct{}
 }
 
 // New returns a Keeper, which does nothing until Run.

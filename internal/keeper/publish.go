@@ -2,11 +2,15 @@ package keeper
 
 import (
 	"context"
+	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/names"
@@ -24,6 +29,12 @@ const (
 	BundleName = "cdi-uploadproxy-signer-bundle"
 	// BundleKey is the entry of that ConfigMap.
 	BundleKey = "ca-bundle.crt"
+
+	// foreignGrace is how long a replica leaves in that entry a CA that it was not
+	// given itself. Replicas differ during a rollout or a renewal.
+	foreignGrace = time.Hour
+	// maxForeignBytes keeps such CAs well within the size of a ConfigMap.
+	maxForeignBytes = 512 << 10
 )
 
 // consumer is an object that tells kube-apiserver how to trust Decant.
@@ -89,18 +100,56 @@ func (k *Keeper) publishTo(ctx context.Context, c consumer, bundle []byte) error
 }
 
 func (k *Keeper) publishForUploads(ctx context.Context, bundle []byte) error {
-	if k.options.UploadCA != nil {
-		bundle = slices.Concat(bundle, k.options.UploadCA())
-	}
-	wanted := map[string]string{BundleKey: string(bundle)}
 	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: k.options.Namespace, Name: BundleName}}
-	switch err := k.client.Get(ctx, client.ObjectKeyFromObject(stored), stored); {
+	err := k.client.Get(ctx, client.ObjectKeyFromObject(stored), stored)
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	wanted := map[string]string{BundleKey: string(bundle) + k.uploadCAs([]byte(stored.Data[BundleKey]), time.Now())}
+	switch {
 	case apierrors.IsNotFound(err):
 		stored.Labels, stored.Data = names.AppLabels(), wanted
 		return k.client.Create(ctx, stored)
-	case err != nil || stored.Data[BundleKey] == wanted[BundleKey]:
-		return err
+	case stored.Data[BundleKey] == wanted[BundleKey]:
+		return nil
 	}
 	stored.Data = wanted
 	return k.client.Update(ctx, stored)
+}
+
+// uploadCAs returns what follows the serving ring in the bundle: this replica's
+// UploadCA, and those of others in the stored bundle. It is sorted, so that all
+// replicas arrive at the same text.
+func (k *Keeper) uploadCAs(stored []byte, now time.Time) string {
+	var all []string
+	if k.options.UploadCA != nil {
+		own, _ := certutil.ParseCertsPEM(k.options.UploadCA())
+		for _, certificate := range own {
+			all = append(all, asPEM(certificate))
+		}
+	}
+	// A bundle that cannot be read has nothing to keep.
+	found, _ := certutil.ParseCertsPEM(stored)
+	foreign, size := map[string]time.Time{}, 0
+	for _, certificate := range found {
+		text := asPEM(certificate)
+		// A serving CA that has left the ring may have leaked.
+		if slices.Contains(all, text) || strings.HasPrefix(certificate.Subject.CommonName, k.serving.policy.Name) {
+			continue
+		}
+		since, seen := k.foreign[text]
+		if !seen {
+			since = now
+		}
+		if now.Sub(since) < foreignGrace && size+len(text) <= maxForeignBytes {
+			all, foreign[text], size = append(all, text), since, size+len(text)
+		}
+	}
+	k.foreign = foreign
+	slices.Sort(all)
+	return strings.Join(slices.Compact(all), "")
+}
+
+func asPEM(certificate *x509.Certificate) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: certutil.CertificateBlockType, Bytes: certificate.Raw}))
 }
