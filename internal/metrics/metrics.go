@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/decant-project/decant/internal/fault"
 	"github.com/decant-project/decant/pkg/token"
 )
 
@@ -74,14 +75,28 @@ const (
 	CloneGrant  Purpose = "grant"
 )
 
+// failureReasons are those that a worker reports, and then those that the controller finds.
+var failureReasons = []fault.Kind{
+	fault.Transient, fault.Access, fault.TooLarge, fault.Corrupt, fault.Unsupported, fault.Checksum, fault.SpillFull,
+	"OutOfMemory", "NoPeer", "Unknown",
+}
+
 // A counter that appears with its first event would hide that event from rate() and increase().
 func init() {
 	for _, purpose := range []Purpose{UploadToken, CloneToken, CloneGrant} {
 		tokensIssued.WithLabelValues(string(purpose))
 	}
+	for _, purpose := range []Purpose{UploadToken, CloneToken} {
+		for _, reason := range []string{"invalid", "expired", "wrong_purpose", "mismatch"} {
+			tokensRefused.WithLabelValues(string(purpose), reason)
+		}
+	}
 	for _, kind := range []string{"import", "upload", "clone"} {
 		transferSeconds.WithLabelValues(kind)
 		transferBytes.WithLabelValues(kind)
+		for _, reason := range failureReasons {
+			transferFailures.WithLabelValues(kind, string(reason))
+		}
 	}
 }
 
