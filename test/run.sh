@@ -17,7 +17,7 @@ no_pods=
 [[ $EUID == 0 ]] || no_pods="they need root"
 [[ $(uname) == Linux ]] || no_pods="they need Linux"
 
-test/cluster/tools.sh ${plain:+test} ${with_pods:+cluster}
+test/cluster/tools.sh test ${with_pods:+cluster}
 
 status=0
 if [[ -n $plain ]]; then

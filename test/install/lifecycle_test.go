@@ -14,6 +14,7 @@ import (
 
 	"github.com/decant-project/decant/internal/settings"
 	"github.com/decant-project/decant/internal/testing/long"
+	"github.com/decant-project/decant/internal/testing/tool"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/test/internal/rig"
 )
@@ -132,6 +133,8 @@ func TestRemovalAndReinstallByManifest(t *testing.T) {
 
 func TestInstallUpgradeAndRemovalByChart(t *testing.T) {
 	long.Only(t)
+	// Without helm the test must end here, while Decant is still installed.
+	tool.Path(t, "helm")
 	ns, disk := rig.NewNamespace(t), rig.Disk(5, 2*rig.MiB)
 	chart := rig.Path(t, "dist/decant-chart.tgz")
 	helm := func(args ...string) { rig.MustRun(t, "helm", append(args, "--namespace", rig.InstallNamespace)...) }
