@@ -1,7 +1,9 @@
 package install
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"github.com/decant-project/decant/certs"
 	"github.com/decant-project/decant/internal/keeper"
 	"github.com/decant-project/decant/internal/testing/long"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/test/internal/rig"
 )
 
@@ -53,36 +56,68 @@ func TestDeletedOrCorruptKeysHealAndSaySo(t *testing.T) {
 
 func TestKeysRotateUnderLoad(t *testing.T) {
 	long.Only(t)
-	// Cleanups run last first: the default lifetimes return, and then the short-lived keys are left behind.
-	t.Cleanup(func() { awaitSigners(t, 1, time.Hour) })
+	// Cleanups run last first: the default lifetimes return, and then the short-lived keys are waited out,
+	// since dropping one is a write.
+	t.Cleanup(func() {
+		awaitOldPodsGone(t)
+		awaitRings(t, func(name string, ring certs.Ring) error {
+			if slices.ContainsFunc(ring.All(), func(a certs.Authority) bool { return a.Key != nil && shortLived(a) }) {
+				return fmt.Errorf("%s still has a short-lived key", name)
+			}
+			return nil
+		})
+	})
+	ns, disk := rig.NewNamespace(t), rig.Disk(8, rig.MiB)
 	var finish func()
 	underLoad(t, func() {
 		withFlags(t, "--ca-lifetime=60s", "--token-key-lifetime=30s", "--cert-lifetime=6s")
 		awaitOldPodsGone(t)
 		finish = waitingClone(t)
-		awaitSigners(t, 4, 0)
+		awaitRings(t, func(name string, ring certs.Ring) error {
+			if !shortLived(*ring.Signer) {
+				return fmt.Errorf("%s still has its long-lived signer", name)
+			}
+			return nil
+		})
+		// The CA under which this receiver starts has expired by the fourth signer.
+		ns.Create(rig.DataVolume("idle", rig.Upload(), rig.Block))
+		ns.AwaitPhase("idle", cdiv1.UploadReady)
+		awaitSigners(t, 4)
+		ns.Send("idle", disk)
 	})
+	ns.Succeeds("idle")
+	ns.Holds("idle", disk)
 	finish()
 	if restarts := kubectl(t, "get", "pods", "-o", "jsonpath={..restartCount}"); strings.Trim(restarts, "0 ") != "" {
 		t.Errorf("the replicas restarted: %s", restarts)
 	}
 }
 
-// awaitSigners returns once each ring has been seen with that many signers, each good for at least that long.
-func awaitSigners(t *testing.T, count int, goodFor time.Duration) {
-	seen := map[string]map[string]bool{"serving-ca": {}, "worker-ca": {}, "token-key": {}}
+func shortLived(a certs.Authority) bool { return time.Until(a.Certificate.NotAfter) < time.Hour }
+
+// awaitSigners returns once each ring has been seen with that many signers.
+func awaitSigners(t *testing.T, count int) {
+	seen := map[string][]string{}
+	awaitRings(t, func(name string, ring certs.Ring) error {
+		if id := ring.Signer.ID(); !slices.Contains(seen[name], id) {
+			seen[name] = append(seen[name], id)
+		}
+		if len(seen[name]) < count {
+			return fmt.Errorf("%s has had %d signers", name, len(seen[name]))
+		}
+		return nil
+	})
+}
+
+// awaitRings returns once check passes for every ring in the Secret.
+func awaitRings(t *testing.T, check func(name string, ring certs.Ring) error) {
 	rig.Within(t, 3*time.Minute, func() (unmet error) {
 		var secret corev1.Secret
 		installNamespace(t).Get(keeper.SecretName, &secret)
-		for name, signers := range seen {
+		for _, name := range []string{"serving-ca", "worker-ca", "token-key"} {
 			ring, err := certs.DecodeRing(secret.Data[name])
 			rig.Must(t, err)
-			if time.Until(ring.Signer.Certificate.NotAfter) > goodFor {
-				signers[ring.Signer.ID()] = true
-			}
-			if len(signers) < count {
-				unmet = fmt.Errorf("%s has had %d signers", name, len(signers))
-			}
+			unmet = errors.Join(unmet, check(name, ring))
 		}
 		return unmet
 	})
