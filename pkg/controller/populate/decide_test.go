@@ -117,6 +117,12 @@ func introduced(w *world) {
 
 func larger(w *world) { w.claim.Spec.Resources = requesting(200 * sizing.MiB) }
 
+func unbind(claim *corev1.PersistentVolumeClaim) {
+	claim.Spec.VolumeName, claim.Status = "", corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimPending}
+}
+
+func sourceGoing(w *world) { w.source.Object().SetDeletionTimestamp(new(metav1.NewTime(noon))) }
+
 // outline says in a few words what a plan writes.
 func outline(p *plan) string {
 	var parts []string
@@ -195,6 +201,8 @@ func TestDecide(t *testing.T) {
 		{"a class that is gone", []edit{cloning("snapshot"), func(w *world) { w.class = nil }}, "CloneScheduled/Pending"},
 		{"an expired token", []edit{cloning("snapshot"), func(w *world) { w.source.Grant.NotAfter = noon.Add(-time.Second) }}, "CloneScheduled/CloneValidationFailed"},
 		{"a replaced source", []edit{cloning("csi-clone"), staged, func(w *world) { w.source.Grant.Source.UID = "earlier" }}, "CloneScheduled/CloneValidationFailed, remove stage"},
+		{"a waiting stage lets its source go", []edit{cloning("csi-clone"), staged, sourceGoing, func(w *world) { unbind(w.stage()) }}, "CloneScheduled/CloneWithoutSource, remove stage"},
+		{"a bound one has no need of it", []edit{cloning("csi-clone"), staged, sourceGoing}, "patch pv, RebindInProgress/Populator is running"},
 		{"copy", []edit{copying, staged}, "start team/receive, start images/send, CloneScheduled/Pending"},
 		{"the halves are introduced", []edit{copying, staged, withPod(worker.Receive, runs), sending}, "patch receive, CloneInProgress/Pod is running"},
 		{"and again, if the receiver has not begun", []edit{copying, staged, withPod(worker.Receive, runs), sending, introduced}, "patch receive, CloneInProgress/Pod is running"},

@@ -95,8 +95,8 @@ func (p *plan) calledOff() *hold.Hold {
 	if expiry := p.source.Grant.NotAfter; expiry.After(p.now) {
 		p.recheckAt(expiry.Add(time.Millisecond))
 	}
-	// A claim that waits for a snapshot would keep that from ever being deleted.
-	if source := p.source.Object(); source == nil || p.source.IsSnapshot() && source.GetDeletionTimestamp() != nil {
+	// A claim that waits for its source would keep that from ever being deleted.
+	if source := p.source.Object(); source == nil || source.GetDeletionTimestamp() != nil {
 		return hold.SourceMissing(p.source.String())
 	}
 	return p.source.Expired(p.now)
