@@ -111,9 +111,29 @@ func cloning(strategy cdiv1.CDICloneStrategy) edit {
 	}
 }
 
+// ofSnapshot makes a clone's source a snapshot that is ready.
+func ofSnapshot(w *world) {
+	w.request.Clone.Source.Kind = origin.SnapshotKind
+	w.source.Grant, w.storage.classes = w.request.Clone, []storagev1.StorageClass{*w.class}
+	w.source.Content = &snapshotv1.VolumeSnapshotContent{Spec: snapshotv1.VolumeSnapshotContentSpec{Driver: "csi"}}
+	w.source.Snapshot = &snapshotv1.VolumeSnapshot{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "images", Name: "golden", UID: "snapshot"}, Status: &snapshotv1.VolumeSnapshotStatus{ReadyToUse: new(true)},
+	}
+}
+
+func restored(w *world) {
+	p := &plan{world: w}
+	p.restoreSource()
+	w.helpers = append(w.helpers, p.creates...)
+	w.restored().UID = "restore"
+	w.restoredVolume = bind(w.restored())
+}
+
 func introduced(w *world) {
 	*w.pod(worker.Receive) = *workerpod.Introduce(w.pod(worker.Receive), w.pod(worker.Send), noon.Add(-time.Second))
 }
+
+func midway(w *world) { w.sample.Known, w.sample.Done = true, 1 }
 
 func larger(w *world) { w.claim.Spec.Resources = requesting(200 * sizing.MiB) }
 
@@ -206,7 +226,7 @@ func TestDecide(t *testing.T) {
 		{"copy", []edit{copying, staged}, "start team/receive, start images/send, CloneScheduled/Pending"},
 		{"the halves are introduced", []edit{copying, staged, withPod(worker.Receive, runs), sending}, "patch receive, CloneInProgress/Pod is running"},
 		{"and again, if the receiver has not begun", []edit{copying, staged, withPod(worker.Receive, runs), sending, introduced}, "patch receive, CloneInProgress/Pod is running"},
-		{"but not once it has", []edit{copying, staged, withPod(worker.Receive, runs), sending, introduced, func(w *world) { w.sample.Done = 1 }}, "CloneInProgress/Pod is running"},
+		{"but not once it has", []edit{copying, staged, withPod(worker.Receive, runs), sending, introduced, midway}, "CloneInProgress/Pod is running"},
 		{"a writer ends a copy", []edit{copying, staged, withPod(worker.Receive, runs), sending, func(w *world) { w.writers = []string{"vm"} }},
 			"CloneScheduled/Pending, remove receive, remove send"},
 		{"a half gives up its place", []edit{copying, staged, withPod(worker.Receive, runs), withPod(worker.Send, corev1.ContainerState{}), func(w *world) {
@@ -214,6 +234,17 @@ func TestDecide(t *testing.T) {
 		}}, "CloneScheduled/Unschedulable, remove receive, remove send"},
 		{"a sender elsewhere is a look-alike", []edit{copying, staged, withPod(worker.Receive, runs), sending, func(w *world) { w.pod(worker.Send).Namespace = "mallory" }},
 			"start images/send, CloneScheduled/Pending, remove send"},
+
+		{"a snapshot is restored", []edit{copying, ofSnapshot, staged}, "make images/restore, CloneScheduled/Pending"},
+		{"and then copied", []edit{copying, ofSnapshot, staged, restored}, "start team/receive, start images/send, CloneScheduled/Pending"},
+		{"a waiting restore lets its snapshot go", []edit{copying, ofSnapshot, staged, restored, sourceGoing, func(w *world) { unbind(w.restored()) }},
+			"CloneScheduled/CloneWithoutSource, remove restore"},
+		{"a restore does not outlast the token", []edit{copying, ofSnapshot, staged, restored, func(w *world) { w.source.Grant.NotAfter = noon.Add(-time.Second) }},
+			"CloneScheduled/CloneValidationFailed, remove restore"},
+		{"an earlier snapshot is not copied", []edit{copying, ofSnapshot, staged, restored, withPod(worker.Receive, runs), sending, func(w *world) { w.source.Snapshot.UID = "later" }},
+			"CloneScheduled/Pending, remove receive, remove send, remove restore"},
+		{"a copy that has begun outlasts its snapshot", []edit{copying, ofSnapshot, staged, restored, withPod(worker.Receive, runs), sending, introduced, midway, sourceGoing},
+			"CloneInProgress/Pod is running"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			if got := outline(decide(newWorld(tc.edits...), noon)); got != tc.want {

@@ -25,6 +25,10 @@ const (
 // runPair copies from a worker on the source to a worker on the target.
 func (p *plan) runPair() bool {
 	receiver, sender := p.pod(worker.Receive), p.pod(worker.Send)
+	if why := p.restoreVoid(receiver); why != nil {
+		p.remove(receiver, sender, p.restored())
+		return p.wait(cdiv1.CloneScheduled, why)
+	}
 	if receiver == nil {
 		return p.startPair(sender)
 	}

@@ -7,10 +7,15 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/unbound"
+	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
 )
+
+// restoredFrom holds the UID of the snapshot that a claim was restored from. Its dataSource has the name only.
+const restoredFrom = names.Prefix + "restored-from"
 
 // restoreSource turns a source snapshot into a claim that a sender can mount.
 func (p *plan) restoreSource() bool {
@@ -36,8 +41,25 @@ func (p *plan) restoreSource() bool {
 	if volume := p.intercepts(spec); volume != "" {
 		return p.wait(cdiv1.CloneScheduled, hold.RestoreIntercepted(p.source.String(), volume))
 	}
-	p.creates = append(p.creates, &corev1.PersistentVolumeClaim{ObjectMeta: p.client().Helper(restorePurpose, p.sourceNamespace()), Spec: spec})
+	restored := &corev1.PersistentVolumeClaim{ObjectMeta: p.client().Helper(restorePurpose, p.sourceNamespace()), Spec: spec}
+	restored.Annotations[restoredFrom] = string(p.source.Snapshot.UID)
+	p.creates = append(p.creates, restored)
 	return p.wait(cdiv1.CloneScheduled, hold.Provisioning(class.Name, driver))
+}
+
+// restoreVoid returns why a restored claim may no longer be read, unless a copy of it has begun.
+func (p *plan) restoreVoid(receiver *corev1.Pod) *hold.Hold {
+	restored := p.restored()
+	if restored == nil || receiver != nil && workerpod.Introduced(receiver) {
+		return nil
+	}
+	if why := p.calledOff(); why != nil {
+		return why
+	}
+	if restored.Annotations[restoredFrom] != string(p.source.Object().GetUID()) {
+		return hold.SourceChanged(p.claim.Name)
+	}
+	return nil
 }
 
 func (p *plan) awaitRestored(restored *corev1.PersistentVolumeClaim) bool {
