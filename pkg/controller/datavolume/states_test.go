@@ -159,6 +159,8 @@ var states = map[string]struct {
 		`A snapshot of claim "images/golden" could not be taken, and is tried again: pool is full`},
 	"Cloning": {hold.Cloning(golden, "copy"), "Pending",
 		`About to clone claim "images/golden" with strategy copy`},
+	"StageInUse": {hold.StageInUse("builder", "images"), "Pending",
+		`Pod "builder" in namespace "images" uses the cloned volume, which is handed over once that pod has stopped`},
 	"RestoreIntercepted": {hold.RestoreIntercepted(golden, "pv-1"), "Pending",
 		`The source, claim "images/golden", cannot be restored while PersistentVolume "pv-1" waits for a claim of its class, since Kubernetes would bind that in its place: bind or remove it`},
 }

@@ -135,6 +135,8 @@ func introduced(w *world) {
 
 func midway(w *world) { w.sample.Known, w.sample.Done = true, 1 }
 
+func onStage(pod string) edit { return func(w *world) { w.stageUsers = append(w.stageUsers, pod) } }
+
 func larger(w *world) { w.claim.Spec.Resources = requesting(200 * sizing.MiB) }
 
 func unbind(claim *corev1.PersistentVolumeClaim) {
@@ -217,6 +219,10 @@ func TestDecide(t *testing.T) {
 		{"a volume that was only picked is no clone", []edit{cloning("csi-clone"), staged, func(w *world) {
 			w.stageVolume.Annotations = map[string]string{"pv.kubernetes.io/bound-by-controller": "yes"}
 		}}, "CloneScheduled/Pending"},
+		{"no hand-over under a stranger's mount", []edit{cloning("csi-clone"), staged, onStage("spy")}, "RebindInProgress/Pending"},
+		{"whatever its name", []edit{cloning("csi-clone"), staged, onStage(names.WorkerPod(worker.Touch, claimUID))}, "RebindInProgress/Pending"},
+		{"and the worker leaves first", []edit{cloning("csi-clone"), staged, withPod(worker.Touch, runs), onStage(names.WorkerPod(worker.Touch, claimUID))},
+			"RebindInProgress/Populator is running, remove touch"},
 		{"a source in use", []edit{cloning("csi-clone"), func(w *world) { w.writers = []string{"vm"} }}, "CloneScheduled/Pending"},
 		{"a class that is gone", []edit{cloning("snapshot"), func(w *world) { w.class = nil }}, "CloneScheduled/Pending"},
 		{"an expired token", []edit{cloning("snapshot"), func(w *world) { w.source.Grant.NotAfter = noon.Add(-time.Second) }}, "CloneScheduled/CloneValidationFailed"},

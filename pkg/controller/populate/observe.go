@@ -197,7 +197,9 @@ func observeStorage(ctx context.Context, reader client.Reader, w *world) error {
 
 func (r *reconciler) observeWork(ctx context.Context, reader *depend.Reader, w *world) (err error) {
 	if stage := w.stage(); stage != nil {
-		w.stageVolume, err = volumeOf(ctx, reader, stage)
+		if w.stageVolume, err = volumeOf(ctx, reader, stage); err == nil && stage.Namespace != w.key.Namespace {
+			w.stageUsers, err = r.usersOf(ctx, reader, stage, false)
+		}
 	} else if !record.Staged(w.claim) {
 		w.users, err = r.usersOf(ctx, reader, w.claim, false)
 	}
@@ -220,7 +222,7 @@ func (r *reconciler) observeWork(ctx context.Context, reader *depend.Reader, w *
 	return nil
 }
 
-// usersOf names the pods on a claim, apart from its own workers.
+// usersOf names the pods on a claim, apart from its own workers. A helper has none.
 func (r *reconciler) usersOf(ctx context.Context, reader *depend.Reader, claim *corev1.PersistentVolumeClaim, writersOnly bool) ([]string, error) {
 	key, topic := client.ObjectKeyFromObject(claim), usersTopic
 	if writersOnly {
@@ -230,7 +232,8 @@ func (r *reconciler) usersOf(ctx context.Context, reader *depend.Reader, claim *
 	users, err := r.Users.Of(ctx, key)
 	var pods []string
 	for _, user := range users {
-		if (user.Writable || !writersOnly) && !names.IsHelper(user.Pod, string(claim.UID)) {
+		own := !index.IsHelper(claim) && names.IsHelper(user.Pod, string(claim.UID))
+		if (user.Writable || !writersOnly) && !own {
 			pods = append(pods, user.Pod)
 		}
 	}

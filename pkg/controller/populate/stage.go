@@ -138,7 +138,7 @@ func (p *plan) handOver() bool {
 	if record.Staged(p.claim) {
 		volume = p.stageVolume
 	}
-	if volume == nil || !isBound(p.target()) || volume.Status.Phase != corev1.VolumeBound {
+	if volume == nil || !isBound(p.target()) || volume.Status.Phase != corev1.VolumeBound || !p.vacateStage() {
 		return false
 	}
 	sealed := volume.DeepCopy()
@@ -152,7 +152,23 @@ func (p *plan) handOver() bool {
 	record.Seal{Claim: p.claim.UID, Result: p.result, Preallocated: p.preallocates()}.Put(sealed)
 	p.patch(volume, sealed)
 	if p.storageSide() {
-		p.work(cdiv1.RebindInProgress, populatorRunning, "Handing the cloned volume to the claim")
+		p.work(cdiv1.RebindInProgress, populatorRunning, handingOver)
 	}
 	return true
+}
+
+// vacateStage reports whether no pod of another namespace is on the staging claim, since a mount
+// outlasts the hand-over. The worker there must go too: anyone in that namespace can imitate it.
+func (p *plan) vacateStage() bool {
+	if len(p.stageUsers) == 0 {
+		return true
+	}
+	touch := p.pod(worker.Touch)
+	p.remove(touch)
+	for _, pod := range p.stageUsers {
+		if touch == nil || pod != touch.Name {
+			return p.wait(cdiv1.RebindInProgress, hold.StageInUse(pod, p.stageNamespace()))
+		}
+	}
+	return p.work(cdiv1.RebindInProgress, populatorRunning, handingOver)
 }

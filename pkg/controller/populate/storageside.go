@@ -23,6 +23,7 @@ import (
 
 const (
 	populatorRunning = "Populator is running"
+	handingOver      = "Handing the cloned volume to the claim"
 	// touchPause is the time after a pod has mounted a volume to no effect, before another does.
 	touchPause = 5 * time.Second
 )

@@ -53,6 +53,8 @@ type world struct {
 	warnings map[types.UID]*corev1.Event
 	// users are other people's pods on the claim.
 	users []string
+	// stageUsers are all pods on a staging claim in another namespace.
+	stageUsers []string
 	// sample is the last answer of a worker that is being followed.
 	sample   progress.Sample
 	followed bool

@@ -26,6 +26,11 @@ func SourceInUse(source, pod string) *Hold {
 	return warn(Pending, "CloneSourceInUse", "Pod %q has the source, %s, mounted writable: the clone starts once that pod has stopped", pod, source)
 }
 
+// StageInUse is a pod of the source's namespace that would keep the clone mounted.
+func StageInUse(pod, namespace string) *Hold {
+	return warn(Pending, "CloneSourceInUse", "Pod %q in namespace %q uses the cloned volume, which is handed over once that pod has stopped", pod, namespace)
+}
+
 // NoGrant is a clone across namespaces that nobody was authorized to make.
 func NoGrant(source string) *Hold {
 	return warn(CloneValidationFailed, CloneValidationFailed, "Nobody was authorized to clone %s into this DataVolume: "+
