@@ -211,6 +211,18 @@ func TestStepsInOrder(t *testing.T) {
 	})
 }
 
+func TestALingeringSourceSaysWhatKeepsIt(t *testing.T) {
+	for keeper, want := range map[string]string{podsFinalizer: "delete every pod that names it, finished ones too", "example.com/backup": `["example.com/backup"]`} {
+		w := fresh()
+		retained(&w)
+		remove(w.source.claim)
+		w.source.claim.Finalizers = []string{keeper}
+		if got := decide(w).detail; !strings.HasSuffix(got, want) {
+			t.Errorf("got %q, want it to end in %q", got, want)
+		}
+	}
+}
+
 func TestInterference(t *testing.T) {
 	check(t, []row{
 		{"name taken early", when(planned, squatted), "Error: Target name is taken"},

@@ -14,6 +14,9 @@ import (
 	"github.com/decant-project/decant/pkg/controller/internal/repoint"
 )
 
+// podsFinalizer is how Kubernetes keeps a claim that a pod names, even a finished one.
+const podsFinalizer = "kubernetes.io/pvc-protection"
+
 // A step decides, or returns nil because its work is done. Each may assume
 // that those before it in steps are done.
 type step func(world) *decision
@@ -238,7 +241,7 @@ func handOver(w world) *decision {
 	case w.holds(goal):
 		return nil
 	case w.holder != nil:
-		return w.waiting(fmt.Sprintf("%s must go first; it has the finalizers %q", describe(w.holder), w.holder.Finalizers))
+		return w.waiting(adviceOnLingering(w.holder))
 	case w.volume.Status.Phase == corev1.VolumeBound:
 		return w.waiting("Kubernetes must release " + describe(w.volume))
 	}
@@ -251,6 +254,14 @@ func handOver(w world) *decision {
 		seal.Put(moved)
 	}
 	return w.running(&write{verb: verbPatch, object: moved, base: w.volume})
+}
+
+func adviceOnLingering(claim *corev1.PersistentVolumeClaim) string {
+	advice := fmt.Sprintf("%s must go first; it has the finalizers %q", describe(claim), claim.Finalizers)
+	if slices.Contains(claim.Finalizers, podsFinalizer) {
+		return advice + "; delete every pod that names it, finished ones too"
+	}
+	return advice
 }
 
 // awaitBinding touches the claim once the binder has seen the volume's new
