@@ -87,7 +87,7 @@ func hopeless(ctx context.Context, api *cluster.Client, v *cluster.Volume, now s
 	switch {
 	case now.phase == cdiv1.Failed:
 		return failed(v, now)
-	case now.bound.Reason == "ErrClaimNotValid", now.bound.Reason == "CloneValidationFailed":
+	case now.bound.Reason == "ErrClaimNotValid", now.bound.Reason == "CloneValidationFailed", now.running.Reason == "CloneValidationFailed":
 		return fmt.Errorf("volume %q cannot start: %s", name, now.summary)
 	case now.running.Reason != "Error" && now.running.Reason != "ImagePullFailed":
 		return nil

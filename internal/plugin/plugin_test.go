@@ -14,6 +14,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/decant-project/decant/internal/plugin/cluster"
 	"github.com/decant-project/decant/internal/testing/apienv"
 	"github.com/decant-project/decant/internal/testing/tool"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
@@ -176,6 +177,15 @@ func TestFollowingEndsWithTheOutcome(t *testing.T) {
 		must(t, s.api.Delete(t.Context(), &cdiv1.DataVolume{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: "v"}}))
 	})
 	s.expect("status v --watch", exitFailure, `"v"`)
+}
+
+func TestARefusedCloneIsHopelessOnEitherCondition(t *testing.T) {
+	refused := cdiv1.DataVolumeCondition{Reason: "CloneValidationFailed"}
+	for _, now := range []state{{bound: refused}, {running: refused}} {
+		if hopeless(t.Context(), nil, &cluster.Volume{DataVolume: &cdiv1.DataVolume{}}, now) == nil {
+			t.Errorf("%+v is waited out", now)
+		}
+	}
 }
 
 func TestClusterTextCannotSteerTheTerminal(t *testing.T) {
