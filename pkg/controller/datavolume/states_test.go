@@ -161,6 +161,8 @@ var states = map[string]struct {
 		`About to clone claim "images/golden" with strategy copy`},
 	"StageInUse": {hold.StageInUse("builder", "images"), "Pending",
 		`Pod "builder" in namespace "images" uses the cloned volume, which is handed over once that pod has stopped`},
+	"CloneDidNotFit": {hold.CloneDidNotFit(golden, "64Mi", "87Mi"), "CloneValidationFailed",
+		`A volume of 64Mi has too little room for the source, claim "images/golden": ask for at least 87Mi`},
 	"RestoreIntercepted": {hold.RestoreIntercepted(golden, "pv-1"), "Pending",
 		`The source, claim "images/golden", cannot be restored while PersistentVolume "pv-1" waits for a claim of its class, since Kubernetes would bind that in its place: bind or remove it`},
 }

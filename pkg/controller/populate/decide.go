@@ -141,8 +141,14 @@ func (p *plan) askedAnew() bool {
 }
 
 func (p *plan) failedForGood() bool {
-	failure := p.stored.Failure
-	return failure != nil && failure.Kind == fault.Checksum && p.stop(cdiv1.Failed, hold.WrongChecksum(failure.Message))
+	switch failure := p.stored.Failure; {
+	case failure == nil:
+	case failure.Kind == fault.Checksum:
+		return p.stop(cdiv1.Failed, hold.WrongChecksum(failure.Message))
+	case failure.Kind == fault.TooLarge && p.undersized() != nil:
+		return p.stop(cdiv1.CloneScheduled, p.undersized())
+	}
+	return false
 }
 
 func (p *plan) refused() bool {

@@ -129,6 +129,12 @@ func restored(w *world) {
 	w.restoredVolume = bind(w.restored())
 }
 
+func ofDevice(w *world) { w.source.Claim.Spec.VolumeMode = new(corev1.PersistentVolumeBlock) }
+
+func didNotFit(w *world) {
+	w.stored.Failure = &record.Failure{Kind: fault.TooLarge, Reason: hold.Error, RetryAt: metav1.NewTime(noon.Add(time.Minute))}
+}
+
 func introduced(w *world) {
 	*w.pod(worker.Receive) = *workerpod.Introduce(w.pod(worker.Receive), w.pod(worker.Send), noon.Add(-time.Second))
 }
@@ -251,6 +257,11 @@ func TestDecide(t *testing.T) {
 			"CloneScheduled/Pending, remove receive, remove send, remove restore"},
 		{"a copy that has begun outlasts its snapshot", []edit{copying, ofSnapshot, staged, restored, withPod(worker.Receive, runs), sending, introduced, midway, sourceGoing},
 			"CloneInProgress/Pod is running"},
+
+		{"a device may fit a filesystem of its size", []edit{copying, ofDevice, staged}, "start team/receive, start images/send, CloneScheduled/Pending"},
+		{"one that did not is not tried again", []edit{copying, ofDevice, staged, didNotFit}, "CloneScheduled/CloneValidationFailed, remove stage"},
+		{"unless the claim asks for enough", []edit{copying, ofDevice, larger, staged, didNotFit}, "CloneInProgress/Error"},
+		{"as spec.storage does", []edit{copying, ofDevice, staged, didNotFit, func(w *world) { w.request.DiskSize = 100 * sizing.MiB }}, "CloneInProgress/Error"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			if got := outline(decide(newWorld(tc.edits...), noon)); got != tc.want {
@@ -287,6 +298,13 @@ func TestChooseStrategy(t *testing.T) {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestADeviceThatDidNotFitIsToldASizeThatWorks(t *testing.T) {
+	const want = "at least 129Mi"
+	if got := decide(newWorld(cloning("copy"), ofDevice, didNotFit), noon).record.Message; !strings.HasSuffix(got, want) {
+		t.Errorf("got %q, want it to end in %q", got, want)
 	}
 }
 

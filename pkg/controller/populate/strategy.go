@@ -12,6 +12,7 @@ import (
 	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
+	"github.com/decant-project/decant/internal/sizing"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/announce"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
@@ -124,6 +125,23 @@ func (p *plan) sourceFits() bool {
 		return p.wait(cdiv1.CloneScheduled, why)
 	}
 	return true
+}
+
+// undersized is set if the claim asks for less than it takes to be sure of holding a source device. Only
+// an attempt shows whether that matters: storage may round a size up, or not hold a filesystem to it.
+func (p *plan) undersized() *hold.Hold {
+	if p.source == nil || p.source.Unreadable(p.now) != nil || !p.source.Block() {
+		return nil
+	}
+	device := p.source.Capacity()
+	asked, enough := cmp.Or(p.request.DiskSize, requestOf(p.claim)), device
+	if p.request.DiskSize == 0 && !origin.IsBlock(p.claim.Spec) {
+		enough = sizing.Claim(device, p.overhead())
+	}
+	if sizing.RoundUp(asked) >= enough {
+		return nil
+	}
+	return hold.CloneDidNotFit(p.source.String(), sizing.Quantity(asked), sizing.Quantity(enough))
 }
 
 // mayRead guards the beginning of every read of the source, under every strategy.

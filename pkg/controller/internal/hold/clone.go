@@ -59,6 +59,11 @@ func CloneTooSmall(source, asked, needed string) *Hold {
 	return warn(CloneValidationFailed, CloneValidationFailed, "A size of %s is smaller than the source, %s: ask for at least %s", asked, source, needed)
 }
 
+// CloneDidNotFit is a target that turned out to have less room than its source takes.
+func CloneDidNotFit(source, asked, needed string) *Hold {
+	return warn(CloneValidationFailed, CloneValidationFailed, "A volume of %s has too little room for the source, %s: ask for at least %s", asked, source, needed)
+}
+
 // CloneUnsized is a source that does not tell its size.
 func CloneUnsized(source string) *Hold {
 	return warn(CloneValidationFailed, CloneValidationFailed, "The source, %s, reports a size of 0: create the DataVolume anew with a size", source)
