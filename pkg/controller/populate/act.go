@@ -130,13 +130,14 @@ func (r *reconciler) confirm(ctx context.Context, p *plan) error {
 
 // explain turns a refused write into the claim's status. A clone that the
 // source's namespace has no quota for is copied instead, under the target's.
+// That is no way out for a snapshot, which must be restored there in either case.
 func (p *plan) explain(refused refusal) {
 	p.notices = nil
 	short := quota.Refusal(refused.error, refused.namespace)
 	switch {
 	case short == nil:
 		p.wait(p.record.Phase, refused.explain(refused.Error()))
-	case p.storageSide() && refused.namespace != p.key.Namespace && !p.record.Preset:
+	case p.storageSide() && refused.namespace != p.key.Namespace && !p.record.Preset && !p.source.IsSnapshot():
 		p.fallBack(obstacle{hold.ExceededQuota, "the source's namespace has no quota to spare for the storage to clone in"})
 		p.wait(p.waitingPhase(), hold.Cloning(p.source.String(), string(p.record.Strategy)))
 	default:

@@ -1,6 +1,7 @@
 package populate
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -305,6 +307,21 @@ func TestADeviceThatDidNotFitIsToldASizeThatWorks(t *testing.T) {
 	const want = "at least 129Mi"
 	if got := decide(newWorld(cloning("copy"), ofDevice, didNotFit), noon).record.Message; !strings.HasSuffix(got, want) {
 		t.Errorf("got %q, want it to end in %q", got, want)
+	}
+}
+
+func TestOnlyAClaimIsCopiedForLackOfQuota(t *testing.T) {
+	full := apierrors.NewForbidden(corev1.Resource("persistentvolumeclaims"), "stage",
+		errors.New("exceeded quota: few, requested: persistentvolumeclaims=1, used: persistentvolumeclaims=1, limited: persistentvolumeclaims=1"))
+	for want, edits := range map[string][]edit{
+		"copy Pending":              {cloning("snapshot")},
+		"snapshot ErrExceededQuota": {cloning("snapshot"), ofSnapshot},
+	} {
+		p := decide(newWorld(edits...), noon)
+		p.explain(refusal{error: full, namespace: "images"})
+		if got := string(p.record.Strategy) + " " + p.record.Reason; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 
