@@ -46,7 +46,11 @@ func (r *reconciler) act(ctx context.Context, p *plan) error {
 			r.leave(p.key)
 		}
 	}
-	if failed := r.report(ctx, p); failed != nil {
+	if failed := r.report(ctx, p); apierrors.IsInvalid(failed) || apierrors.IsForbidden(failed) {
+		// A tenant can make every write to their claim fail, which must not keep the source open to them.
+		p.removeSendersOnly()
+		err = failed
+	} else if failed != nil {
 		return failed
 	}
 	return errors.Join(err, r.removeHelpers(ctx, p))

@@ -325,6 +325,14 @@ func TestOnlyAClaimIsCopiedForLackOfQuota(t *testing.T) {
 	}
 }
 
+func TestOnlyASenderGoesWithoutTheRecord(t *testing.T) {
+	p := decide(newWorld(cloning("copy"), staged, withPod(worker.Receive, exited(0, "{}")), withPod(worker.Send, runs), func(w *world) { w.request = nil }), noon)
+	p.removeSendersOnly()
+	if got, want := outline(p), "remove send"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestPause(t *testing.T) {
 	for _, tc := range []struct {
 		kind  fault.Kind

@@ -66,6 +66,13 @@ func (p *plan) remove(objects ...client.Object) {
 
 func (p *plan) removeAll() { p.remove(p.helpers...) }
 
+// removeSendersOnly is for a plan whose record cannot be stored. A sender holds neither data nor a result.
+func (p *plan) removeSendersOnly() {
+	p.removes = slices.DeleteFunc(p.removes, func(object client.Object) bool {
+		return object.GetName() != names.WorkerPod(worker.Send, object.GetLabels()[names.HelperFor])
+	})
+}
+
 func (p *plan) recheckAt(at time.Time) {
 	if after := max(at.Sub(p.now), time.Millisecond); p.recheck == 0 || after < p.recheck {
 		p.recheck = after
