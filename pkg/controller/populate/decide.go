@@ -119,7 +119,9 @@ func (p *plan) boundElsewhere() bool {
 		return false
 	}
 	if p.volume == nil && (isBound(p.claim) || p.stageVolume != nil && p.stageVolume.Name == name) {
-		return true // The cache has yet to show the volume as it was handed over.
+		// The cache has yet to show the volume as it was handed over, unless the tenant has named it. Neither needs the source.
+		p.remove(p.pod(worker.Send), p.restored())
+		return true
 	}
 	return p.stop(cdiv1.Pending, hold.WrongVolume(p.claim.Name, name))
 }

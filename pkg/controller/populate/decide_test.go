@@ -243,6 +243,7 @@ func TestDecide(t *testing.T) {
 		{"but not once it has", []edit{copying, staged, withPod(worker.Receive, runs), sending, introduced, midway}, "CloneInProgress/Pod is running"},
 		{"a writer ends a copy", []edit{copying, staged, withPod(worker.Receive, runs), sending, func(w *world) { w.writers = []string{"vm"} }},
 			"CloneScheduled/Pending, remove receive, remove send"},
+		{"naming the stage's volume keeps no sender", []edit{copying, staged, withPod(worker.Receive, runs), sending, func(w *world) { w.claim.Spec.VolumeName = "pv" }}, "remove send"},
 		{"a half gives up its place", []edit{copying, staged, withPod(worker.Receive, runs), withPod(worker.Send, corev1.ContainerState{}), func(w *world) {
 			w.pod(worker.Send).Status = corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}}
 		}}, "CloneScheduled/Unschedulable, remove receive, remove send"},
