@@ -51,13 +51,17 @@ var (
 // decide works out what to do next. It is pure: no client, no clock.
 func decide(w *world, now time.Time) *plan {
 	p := &plan{world: w, now: now, edited: w.volume.DeepCopy()}
+	if w.spendable && w.mine() {
+		delete(p.edited.Annotations, names.Grant)
+		p.annotate(names.GrantSpent, "true")
+	}
 	switch {
 	case w.volume == nil:
 	case w.volume.DeletionTimestamp != nil:
 		p.edited.Finalizers = slices.DeleteFunc(p.edited.Finalizers, names.IsCDIFinalizer)
 	case metav1.HasAnnotation(w.volume.ObjectMeta, names.ObjectTransferName) &&
 		(w.volume.Status.Phase == cdiv1.Succeeded || metav1.HasAnnotation(w.volume.ObjectMeta, names.PrePopulated)):
-		// A transfer is taking it apart, or putting it together. On any other, the mark would keep a grant from being spent.
+		// A transfer is taking it apart, or putting it together. On any other, the mark means nothing.
 	case w.claim == nil:
 		p.apply(claimlessRules)
 	default:
@@ -198,10 +202,6 @@ func (p *plan) succeeds() bool {
 		return false
 	}
 	stored, begun := record.Of(p.claim)
-	if p.spendable {
-		delete(p.edited.Annotations, names.Grant)
-		p.annotate(names.GrantSpent, "true")
-	}
 	if p.claim.Annotations[names.PopulatedFor] == p.volume.Name && !request.MadeFor(p.claim, p.volume) && isBound(p.claim) &&
 		!metav1.HasAnnotation(p.volume.ObjectMeta, names.PrePopulated) && !p.settled() {
 		p.annotate(names.PrePopulated, p.volume.Name)

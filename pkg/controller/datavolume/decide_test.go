@@ -219,8 +219,19 @@ func TestCopiedAnnotationsNeverMakeANewClaimLookFull(t *testing.T) {
 }
 
 func TestSuccessSpendsAGrant(t *testing.T) {
-	p := decide(newWorld(own, recorded(cdiv1.Succeeded), annotated(names.Grant, "signed"), func(w *world) { w.spendable = true }), noon)
-	if notes := p.edited.Annotations; notes[names.Grant] != "" || notes[names.GrantSpent] == "" {
-		t.Errorf("the DataVolume has %v", notes)
+	for _, tc := range []struct {
+		name  string
+		edits []edit
+		spent bool
+	}{
+		{"its own claim", []edit{own}, true},
+		{"dressed up as a transfer", []edit{own, annotated(names.ObjectTransferName, "x"), annotated(names.PrePopulated, "")}, true},
+		{"a stranger's claim", []edit{stranger}, false},
+	} {
+		w := newWorld(append(tc.edits, recorded(cdiv1.Succeeded), annotated(names.Grant, "signed"))...)
+		w.spendable = true
+		if notes := decide(w, noon).edited.Annotations; (notes[names.Grant] == "") != tc.spent || (notes[names.GrantSpent] != "") != tc.spent {
+			t.Errorf("%s: the DataVolume has %v", tc.name, notes)
+		}
 	}
 }

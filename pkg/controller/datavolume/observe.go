@@ -29,7 +29,7 @@ type world struct {
 	volume   *cdiv1.DataVolume
 	claim    *corev1.PersistentVolumeClaim
 	settings settings.Settings
-	// spendable is whether the DataVolume holds a genuine grant for another namespace.
+	// spendable is whether the claim is filled, and the DataVolume holds a genuine grant for another namespace.
 	spendable bool
 	// measurers are the pods that measure a source for a DataVolume of this name, now or earlier.
 	measurers []corev1.Pod
