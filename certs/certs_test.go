@@ -199,6 +199,21 @@ func TestOldWorkersStayReachableWhileTheyAreHonoured(t *testing.T) {
 	})
 }
 
+func TestWorkersAreRenewedOnlyUnderAnotherSigner(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		workers, start := must(GenerateWorkers()), time.Now()
+		expect := func(renew time.Duration) {
+			t.Helper()
+			if got := workers.Term(workers.Issuer()); got.Renew.Sub(start) != renew || got.End.Sub(start) != 24*time.Hour {
+				t.Errorf("after %s, the term is %v", time.Since(start), got)
+			}
+		}
+		expect(16 * time.Hour)
+		time.Sleep(16 * time.Hour)
+		expect(24 * time.Hour)
+	})
+}
+
 func TestWorkersAreToldApart(t *testing.T) {
 	ours, theirs := must(GenerateWorkers()), must(GenerateWorkers())
 	one, other := worker.Name(worker.Upload, "one"), worker.Name(worker.Upload, "other")

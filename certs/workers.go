@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -110,9 +109,31 @@ func (w *Workers) Issuer() string {
 }
 
 // Honours reports whether workers that were issued under that authority can still be reached.
-func (w *Workers) Honours(issuer string) bool {
+func (w *Workers) Honours(issuer string) bool { return time.Now().Before(w.Term(issuer).End) }
+
+// Term is how long the workers of one authority serve.
+type Term struct {
+	// Renew is when one that has nothing to do should make way for a new one, and End when none can be reached any more.
+	Renew, End time.Time
+}
+
+// Term returns the term of that authority's workers, which is zero if it is not known.
+// They are renewed in the last third of its life, provided that another signs by then.
+func (w *Workers) Term(issuer string) Term {
 	state := w.state.Load()
-	return state != nil && slices.ContainsFunc(state.ring.All(), func(a Authority) bool {
-		return a.ID() == issuer && !a.expired(time.Now())
-	})
+	if state == nil {
+		return Term{}
+	}
+	for _, a := range state.ring.All() {
+		if a.ID() != issuer {
+			continue
+		}
+		end := a.Certificate.NotAfter
+		renew := end.Add(-end.Sub(a.created()) / 3)
+		if issuer == state.ring.Signer.ID() && !time.Now().Before(renew) {
+			renew = end
+		}
+		return Term{Renew: renew, End: end}
+	}
+	return Term{}
 }

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/decant-project/decant/certs"
 	"github.com/decant-project/decant/internal/fault"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
@@ -153,6 +154,23 @@ func unbind(claim *corev1.PersistentVolumeClaim) {
 
 func sourceGoing(w *world) { w.source.Object().SetDeletionTimestamp(new(metav1.NewTime(noon))) }
 
+// uploading is a receiver of uploads whose keys are to be renewed after that time, and end 20 seconds later.
+func uploading(renew time.Duration) edit {
+	return func(w *world) {
+		w.request, w.sample.Known = &request.Request{Kind: request.Upload}, true
+		w.term = certs.Term{Renew: noon.Add(renew), End: noon.Add(renew + 20*time.Second)}
+		staged(w)
+		withPod(worker.Upload, runs)(w)
+	}
+}
+
+func keysExpired(w *world) {
+	w.outOfReach = map[types.UID]bool{}
+	for _, object := range w.helpers {
+		w.outOfReach[object.GetUID()] = true
+	}
+}
+
 // outline says in a few words what a plan writes.
 func outline(p *plan) string {
 	var parts []string
@@ -265,6 +283,16 @@ func TestDecide(t *testing.T) {
 		{"one that did not is not tried again", []edit{copying, ofDevice, staged, didNotFit}, "CloneScheduled/CloneValidationFailed, remove stage"},
 		{"unless the claim asks for enough", []edit{copying, ofDevice, larger, staged, didNotFit}, "CloneInProgress/Error"},
 		{"as spec.storage does", []edit{copying, ofDevice, staged, didNotFit, func(w *world) { w.request.DiskSize = 100 * sizing.MiB }}, "CloneInProgress/Error"},
+
+		{"a receiver with time left", []edit{uploading(time.Second)}, "UploadReady/Pod is running"},
+		{"an idle one is renewed", []edit{uploading(0)}, "UploadScheduled/Pending, remove upload"},
+		{"not one that has yet to answer", []edit{uploading(0), func(w *world) { w.sample.Known = false }}, "UploadReady/Pod is running"},
+		{"nor a busy one", []edit{uploading(0), midway}, "UploadReady/Pod is running"},
+		{"an upload outlasts its keys", []edit{uploading(-time.Minute), keysExpired, midway}, "UploadReady/Pod is running"},
+		{"unless it has stalled", []edit{uploading(-time.Minute), keysExpired, midway, func(w *world) { w.sample.Note = "silent" }}, "UploadScheduled/Pending, remove upload"},
+		{"an import outlasts its keys", []edit{staged, importing, keysExpired}, "ImportInProgress/Pod is running"},
+		{"and so does a copy", []edit{copying, staged, withPod(worker.Receive, runs), sending, introduced, midway, keysExpired}, "CloneInProgress/Pod is running"},
+		{"unless it has yet to begin", []edit{copying, staged, withPod(worker.Receive, runs), sending, keysExpired}, "CloneScheduled/Pending, remove receive, remove send"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			if got := outline(decide(newWorld(tc.edits...), noon)); got != tc.want {
@@ -331,6 +359,18 @@ func TestOnlyASenderGoesWithoutTheRecord(t *testing.T) {
 	p.removeSendersOnly()
 	if got, want := outline(p), "remove send"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAReceiverIsLookedAtWhenItsKeysAreDue(t *testing.T) {
+	for want, edits := range map[time.Duration][]edit{
+		5 * time.Second:  {uploading(5 * time.Second)},
+		20 * time.Second: {uploading(0), midway},
+		keysRecheck:      {uploading(time.Hour)},
+	} {
+		if got := decide(newWorld(edits...), noon).recheck; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 

@@ -54,7 +54,7 @@ func (p *plan) runPair() bool {
 		return abandon()
 	case sender == nil && !workerpod.Introduced(receiver):
 		return p.startSender(receiver)
-	case sender == nil || sender.DeletionTimestamp != nil || p.outOfReach[sender.UID] || !workerpod.Mounts(sender, p.sent()):
+	case sender == nil || sender.DeletionTimestamp != nil || p.outOfReach[sender.UID] && !p.paired() || !workerpod.Mounts(sender, p.sent()):
 		p.starting(nil)
 		return abandon()
 	case ended != nil:
@@ -63,6 +63,12 @@ func (p *plan) runPair() bool {
 	}
 	p.introduce(receiver, sender)
 	return p.awaitBoth(receiver, sender)
+}
+
+// paired reports whether both halves of a copy run and have been introduced. If they cannot connect, the receiver fails by itself.
+func (p *plan) paired() bool {
+	receiver, sender := p.pod(worker.Receive), p.pod(worker.Send)
+	return sender != nil && workerpod.Running(sender) && workerpod.Running(receiver) && workerpod.Introduced(receiver)
 }
 
 // introduce tells the receiver where the sender listens, once it is certain what the sender holds.

@@ -22,7 +22,7 @@ const (
 	// startPatience is how long a pod that does not start keeps its place under
 	// the limits. Without it, one tenant's missing Secrets would stop everyone.
 	startPatience = 2 * time.Minute
-	// keysRecheck is how often a waiting receiver's keys are checked, since a rotation comes by no watch.
+	// keysRecheck is how often a waiting receiver's keys are checked, since their replacement comes by no watch.
 	keysRecheck = 30 * time.Second
 )
 
@@ -84,8 +84,9 @@ func (p *plan) attend(pod *corev1.Pod) bool {
 		return p.starting(nil)
 	case result != nil:
 		return p.fail(pod, result.Failure.Kind, hold.Error, result.Failure.Message)
-	case p.outOfReach[pod.UID] && p.workerKind() != worker.Import:
-		p.remove(pod) // An import needs its keys for progress only, and is left to finish.
+	case p.needsNewKeys(pod):
+		p.remove(pod)
+		p.record.Worker = "" // It has not failed, so its successor is no restart.
 		return p.starting(nil)
 	}
 	p.busy = holdsPlace(pod, p.now)
@@ -93,6 +94,35 @@ func (p *plan) attend(pod *corev1.Pod) bool {
 		return p.running()
 	}
 	return p.starting(p.whyNotRunning(pod))
+}
+
+// needsNewKeys reports whether a worker must make way for one under a later CA. Keys
+// count only when a connection is made, so a transfer that is under way is left to finish.
+func (p *plan) needsNewKeys(pod *corev1.Pod) bool {
+	switch p.workerKind() {
+	case worker.Receive:
+		return p.outOfReach[pod.UID] && !p.paired()
+	case worker.Upload:
+		return p.uploadNeedsNewKeys(pod)
+	default:
+		return false // It needs its keys for progress only.
+	}
+}
+
+// uploadNeedsNewKeys replaces an idle receiver while it can still be reached. The proxy holds a request that comes meanwhile.
+func (p *plan) uploadNeedsNewKeys(pod *corev1.Pod) bool {
+	begun := p.sample.Done > 0 || p.sample.Total > 0
+	switch {
+	case p.outOfReach[pod.UID]:
+		return !begun || p.sample.Note != "" // A sender that has fallen silent could not connect again.
+	case p.term.End.IsZero():
+		return false
+	case p.now.Before(p.term.Renew):
+		p.recheckAt(p.term.Renew)
+		return false
+	}
+	p.recheckAt(p.term.End)
+	return !begun && (p.sample.Known || !workerpod.Running(pod))
 }
 
 func (p *plan) running() bool {

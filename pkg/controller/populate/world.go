@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/decant-project/decant/certs"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
 	"github.com/decant-project/decant/internal/settings"
@@ -60,6 +61,8 @@ type world struct {
 	followed bool
 	// outOfReach holds the UIDs of workers whose keys are no longer honoured.
 	outOfReach map[types.UID]bool
+	// term is that of the keys of a receiver of uploads.
+	term certs.Term
 	// limits holds the LimitRanges of each namespace that a worker may start in.
 	limits map[string][]corev1.LimitRange
 	// proxyCA is nil if the import proxy's ConfigMap is missing, or none is configured.
