@@ -66,7 +66,7 @@ func (r *reconciler) measurers(ctx context.Context, key types.NamespacedName) ([
 }
 
 func measures(pod client.Object) bool {
-	return pod.GetLabels()[names.WorkerKind] == string(worker.Measure)
+	return workerpod.KindOf(pod) == worker.Measure
 }
 
 func (w *world) measurer() *corev1.Pod {

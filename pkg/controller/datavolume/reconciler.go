@@ -4,13 +4,11 @@ package datavolume
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -18,12 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/depend"
 	"github.com/decant-project/decant/pkg/controller/internal/request"
 	"github.com/decant-project/decant/pkg/controller/internal/snapshots"
+	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
 )
 
 const concurrency = 8
@@ -65,11 +63,11 @@ func Setup(mgr manager.Manager, options Options) error {
 }
 
 func measuredFor(_ context.Context, pod client.Object) []reconcile.Request {
-	namespace, name, ok := strings.Cut(pod.GetAnnotations()[names.HelperOf], "/")
+	key, ok := workerpod.ClientOf(pod)
 	if !ok || !measures(pod) {
 		return nil
 	}
-	return []reconcile.Request{{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}}}
+	return []reconcile.Request{{NamespacedName: key}}
 }
 
 // Reconcile takes one DataVolume a step further.

@@ -180,7 +180,7 @@ func (p *plan) tidy() {
 	for _, object := range p.helpers {
 		pod, ok := object.(*corev1.Pod)
 		if ok && p.claim.Annotations[names.RetainWorker] == "true" && p.madeForClaim(pod) && pod.Namespace == p.claim.Namespace &&
-			kindOf(pod) != worker.Send && workerpod.Ended(pod) != nil {
+			workerpod.KindOf(pod) != worker.Send && workerpod.Ended(pod) != nil {
 			kept = append(kept, pod)
 		}
 	}

@@ -42,7 +42,7 @@ func (r *reconciler) leave(claim types.NamespacedName) {
 // holdsPlace reports whether a pod counts against the limit on workers. A
 // receiver of uploads does not, since it may wait for its client for days.
 func holdsPlace(pod *corev1.Pod, now time.Time) bool {
-	return limited(kindOf(pod)) && workerpod.Ended(pod) == nil && (workerpod.Running(pod) || now.Sub(pod.CreationTimestamp.Time) < startPatience)
+	return limited(workerpod.KindOf(pod)) && workerpod.Ended(pod) == nil && (workerpod.Running(pod) || now.Sub(pod.CreationTimestamp.Time) < startPatience)
 }
 
 func limited(kind worker.Kind) bool {

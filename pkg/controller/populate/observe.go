@@ -60,7 +60,7 @@ func (r *reconciler) observeHelpers(ctx context.Context, w *world) error {
 	}
 	for i := range pods.Items {
 		// A measurement comes before the claim, and belongs to the datavolume controller.
-		if kindOf(&pods.Items[i]) != worker.Measure {
+		if workerpod.KindOf(&pods.Items[i]) != worker.Measure {
 			w.helpers = append(w.helpers, &pods.Items[i])
 		}
 	}

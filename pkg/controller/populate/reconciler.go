@@ -5,7 +5,6 @@ package populate
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"time"
 
@@ -23,7 +22,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/decant-project/decant/certs"
-	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/claimusers"
@@ -33,6 +31,7 @@ import (
 	"github.com/decant-project/decant/pkg/controller/internal/progress"
 	"github.com/decant-project/decant/pkg/controller/internal/request"
 	"github.com/decant-project/decant/pkg/controller/internal/snapshots"
+	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
 )
 
 const (
@@ -107,7 +106,7 @@ func (r *reconciler) start(ctx context.Context, queue workqueue.TypedRateLimitin
 		pod := &pods.Items[i]
 		for _, claim := range helpedClaim(ctx, pod) {
 			if holdsPlace(pod, time.Now()) {
-				r.occupy(claim.NamespacedName, kindOf(pod))
+				r.occupy(claim.NamespacedName, workerpod.KindOf(pod))
 			}
 		}
 	}
@@ -128,11 +127,11 @@ func (r *reconciler) wake(claim types.NamespacedName) {
 }
 
 func helpedClaim(_ context.Context, object client.Object) []reconcile.Request {
-	namespace, name, ok := strings.Cut(object.GetAnnotations()[names.HelperOf], "/")
+	key, ok := workerpod.ClientOf(object)
 	if !ok || !index.IsHelper(object) {
 		return nil
 	}
-	return []reconcile.Request{{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}}}
+	return []reconcile.Request{{NamespacedName: key}}
 }
 
 // Reconcile takes one claim a step further.

@@ -165,8 +165,6 @@ func (w *world) client() workerpod.Client {
 	}}
 }
 
-func kindOf(pod *corev1.Pod) worker.Kind { return worker.Kind(pod.Labels[names.WorkerKind]) }
-
 func isBound(claim *corev1.PersistentVolumeClaim) bool {
 	return claim != nil && claim.Status.Phase == corev1.ClaimBound
 }

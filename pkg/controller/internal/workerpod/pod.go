@@ -73,6 +73,12 @@ func (c Client) Helper(purpose, namespace string) metav1.ObjectMeta {
 	return meta
 }
 
+// ClientOf returns the name that Helper wrote on an object. A tenant may have written it too.
+func ClientOf(helper metav1.Object) (types.NamespacedName, bool) {
+	namespace, name, ok := strings.Cut(helper.GetAnnotations()[names.HelperOf], "/")
+	return types.NamespacedName{Namespace: namespace, Name: name}, ok
+}
+
 // Cluster is what all workers have in common.
 type Cluster struct {
 	Image    string
@@ -139,6 +145,9 @@ func Build(spec Spec, cluster Cluster) *corev1.Pod {
 	b.main().Env = []corev1.EnvVar{{Name: worker.JobVariable, Value: strings.ReplaceAll(string(job), "$", `\u0024`)}}
 	return b.pod
 }
+
+// KindOf returns the kind that a pod is labelled with.
+func KindOf(pod metav1.Object) worker.Kind { return worker.Kind(pod.GetLabels()[names.WorkerKind]) }
 
 // Mounts reports whether the pod was made for this very claim, and not for an earlier one of its name.
 func Mounts(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) bool {
