@@ -53,7 +53,7 @@ func Complete(ctx context.Context, reader client.Reader, spec corev1.PersistentV
 		spec.VolumeMode = nil
 	}
 	if content == cdiv1.DataVolumeArchive {
-		if ptr.Deref(spec.VolumeMode, "") == corev1.PersistentVolumeBlock {
+		if IsBlock(spec) {
 			return spec, incomplete("An archive cannot be unpacked into a Block volume: create this again with volumeMode Filesystem")
 		}
 		spec.VolumeMode = new(corev1.PersistentVolumeFilesystem)

@@ -23,7 +23,7 @@ func Size(ctx context.Context, reader client.Reader, s settings.Settings, spec c
 
 // Inflate is Size without the minimum.
 func Inflate(s settings.Settings, spec corev1.PersistentVolumeClaimSpec, disk int64) int64 {
-	if volumeMode(spec.VolumeMode) == corev1.PersistentVolumeBlock {
+	if IsBlock(spec) {
 		return disk
 	}
 	return sizing.Claim(disk, s.Overhead(ptr.Deref(spec.StorageClassName, "")))
@@ -50,4 +50,9 @@ func AtLeastMinimum(ctx context.Context, reader client.Reader, class string, req
 		return minimum, nil
 	}
 	return request, nil
+}
+
+// IsBlock reports whether a claim is a device.
+func IsBlock(claim corev1.PersistentVolumeClaimSpec) bool {
+	return ptr.Deref(claim.VolumeMode, "") == corev1.PersistentVolumeBlock
 }

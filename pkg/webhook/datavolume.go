@@ -34,7 +34,7 @@ func (a admitter) checkDataVolume(ctx context.Context, r *review[*cdiv1.DataVolu
 		return err
 	}
 	spec := &r.object.Spec
-	if spec.ContentType == cdiv1.DataVolumeArchive && ptr.Deref(claimspec.Of(spec).VolumeMode, "") == corev1.PersistentVolumeBlock {
+	if spec.ContentType == cdiv1.DataVolumeArchive && claimspec.IsBlock(claimspec.Of(spec)) {
 		r.warn("an archive cannot be unpacked into a Block volume, so this DataVolume will never start")
 	}
 	return refuse(append(validateDataVolume(r.object), collision...))

@@ -16,7 +16,6 @@ import (
 	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
-	"github.com/decant-project/decant/pkg/controller/internal/origin"
 	"github.com/decant-project/decant/pkg/controller/internal/request"
 )
 
@@ -25,7 +24,7 @@ func (p *plan) makesClaim() bool {
 	switch {
 	case p.incomplete != nil:
 		return p.hold(p.incomplete)
-	case p.volume.Spec.ContentType == cdiv1.DataVolumeArchive && origin.IsBlock(p.draft):
+	case p.volume.Spec.ContentType == cdiv1.DataVolumeArchive && claimspec.IsBlock(p.draft):
 		return p.hold(hold.ClaimIncomplete(hold.ArchiveOnBlock(p.volume.Name).Message))
 	case p.claimsStaticVolume():
 		return true
@@ -63,7 +62,7 @@ func (w *world) asked() int64 { return w.draft.Resources.Requests.Storage().Valu
 
 // overhead is what is added to the size that the user wrote.
 func (w *world) overhead() float64 {
-	if !w.completes() || origin.IsBlock(w.draft) {
+	if !w.completes() || claimspec.IsBlock(w.draft) {
 		return 0
 	}
 	return w.settings.Overhead(w.className())
@@ -141,7 +140,7 @@ func (p *plan) claimWith(spec corev1.PersistentVolumeClaimSpec) *corev1.Persiste
 		Namespace: p.volume.Namespace, Name: p.volume.Name, OwnerReferences: []metav1.OwnerReference{p.ownerReference()},
 		Labels: names.ClaimLabels(), Annotations: map[string]string{},
 	}}
-	if !origin.IsBlock(spec) {
+	if !claimspec.IsBlock(spec) {
 		claim.Labels["alerts.k8s.io/KubePersistentVolumeFillingUp"] = "disabled"
 	}
 	maps.Copy(claim.Labels, p.edited.Labels)

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/sizing"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
@@ -22,7 +23,7 @@ func (p *plan) cloneRequest() (int64, *hold.Hold) {
 		return 0, why
 	}
 	target := origin.Target{
-		Block: origin.IsBlock(p.draft), Archive: p.volume.Spec.ContentType == cdiv1.DataVolumeArchive, Asked: p.asked(), Overhead: p.overhead(),
+		Block: claimspec.IsBlock(p.draft), Archive: p.volume.Spec.ContentType == cdiv1.DataVolumeArchive, Asked: p.asked(), Overhead: p.overhead(),
 	}
 	isDisk := !source.IsSnapshot() && source.Claim.Annotations[names.ContentType] == string(cdiv1.DataVolumeKubeVirt)
 	// A device needs room for disk.img alone, which KubeVirt may have grown since it was written.

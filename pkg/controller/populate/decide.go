@@ -7,12 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/fault"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
-	"github.com/decant-project/decant/pkg/controller/internal/origin"
 	"github.com/decant-project/decant/pkg/controller/internal/request"
 	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
 	"github.com/decant-project/decant/pkg/worker"
@@ -159,7 +159,7 @@ func (p *plan) refused() bool {
 	case why != nil:
 	case p.source != nil:
 		why = p.source.Replaced()
-	case p.request.Archive && origin.IsBlock(p.claim.Spec):
+	case p.request.Archive && claimspec.IsBlock(p.claim.Spec):
 		why = hold.ArchiveOnBlock(p.claim.Name)
 	}
 	return why != nil && p.stop(p.waitingPhase(), why)

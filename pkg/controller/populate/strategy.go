@@ -85,7 +85,7 @@ func (p *plan) obstacleTo(strategy cdiv1.CDICloneStrategy) *obstacle {
 		return because("IncompatibleProvisioners", "the source was not made by provisioner %q of storage class %q", p.class.Provisioner, p.class.Name)
 	case p.stage() == nil && p.intercepts(p.claim.Spec) != "":
 		return because(intercepted, "PersistentVolume %q is waiting for a claim, and would be bound in place of the clone", p.intercepts(p.claim.Spec))
-	case p.source.Block() != origin.IsBlock(p.claim.Spec):
+	case p.source.Block() != claimspec.IsBlock(p.claim.Spec):
 		return because("IncompatibleVolumeModes", "the volume modes of source and target differ")
 	case requestOf(p.claim) > p.sourceSize() && !ptr.Deref(p.class.AllowVolumeExpansion, false):
 		return because("NoVolumeExpansion", "the target is larger than the source, and storage class %q does not allow volumes to grow", p.class.Name)
@@ -113,7 +113,7 @@ func (p *plan) sourceFits() bool {
 	if why != nil {
 		return p.wait(cdiv1.CloneScheduled, why)
 	}
-	target := origin.Target{Block: origin.IsBlock(p.claim.Spec), Archive: p.archive(), Asked: requestOf(p.claim), Request: requestOf(p.claim)}
+	target := origin.Target{Block: claimspec.IsBlock(p.claim.Spec), Archive: p.archive(), Asked: requestOf(p.claim), Request: requestOf(p.claim)}
 	if p.request.DiskSize > 0 {
 		target.Asked, target.Overhead = p.request.DiskSize, p.overhead()
 	}

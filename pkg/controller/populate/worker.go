@@ -7,11 +7,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/sizing"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
-	"github.com/decant-project/decant/pkg/controller/internal/origin"
 	"github.com/decant-project/decant/pkg/controller/internal/request"
 	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
 	"github.com/decant-project/decant/pkg/worker"
@@ -178,7 +178,7 @@ func (p *plan) writer() workerpod.Spec {
 	}
 	overhead := p.overhead()
 	switch asked := sizing.RoundUp(p.request.DiskSize); {
-	case origin.IsBlock(p.claim.Spec):
+	case claimspec.IsBlock(p.claim.Spec):
 	case asked > 0:
 		spec.Volume.Size, spec.Volume.Limit = asked, asked
 	default:

@@ -2,8 +2,8 @@ package origin
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
+	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/sizing"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
@@ -12,11 +12,6 @@ import (
 
 const gib = 1024 * sizing.MiB
 
-// IsBlock reports whether a claim is a device.
-func IsBlock(claim corev1.PersistentVolumeClaimSpec) bool {
-	return ptr.Deref(claim.VolumeMode, "") == corev1.PersistentVolumeBlock
-}
-
 // The methods below are for a source that is readable.
 
 // Block reports whether the source is a device.
@@ -24,7 +19,7 @@ func (o *Origin) Block() bool {
 	if o.IsSnapshot() && o.Content.Spec.SourceVolumeMode != nil {
 		return *o.Content.Spec.SourceVolumeMode == corev1.PersistentVolumeBlock
 	}
-	return o.Claim != nil && IsBlock(o.Claim.Spec)
+	return o.Claim != nil && claimspec.IsBlock(o.Claim.Spec)
 }
 
 // ContentType returns what the source holds. It is empty for a snapshot whose claim is gone.

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
+	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/settings"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
@@ -178,7 +178,7 @@ func (b *builder) addClaim() {
 	readOnly := b.Kind == worker.Send || b.Kind == worker.Measure
 	source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: b.Claim.Name, ReadOnly: readOnly}}
 	b.pod.Annotations[mountedAnnotation] = string(b.Claim.UID)
-	if b.job.Volume.Block = ptr.Deref(b.Claim.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock; b.job.Volume.Block {
+	if b.job.Volume.Block = claimspec.IsBlock(b.Claim.Spec); b.job.Volume.Block {
 		b.job.Volume.Path = "/dev/decant-volume"
 		b.pod.Spec.Volumes = append(b.pod.Spec.Volumes, corev1.Volume{Name: "volume", VolumeSource: source})
 		b.main().VolumeDevices = []corev1.VolumeDevice{{Name: "volume", DevicePath: b.job.Volume.Path}}
