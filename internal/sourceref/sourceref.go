@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
@@ -71,4 +73,10 @@ func direct(from *cdiv1.DataSource) (cdiv1.DataSourceSource, error) {
 
 func broken(reason, format string, args ...any) (cdiv1.DataSourceSource, error) {
 	return cdiv1.DataSourceSource{}, &Broken{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// DataSourceOf returns the DataSource that a DataVolume's sourceRef names.
+func DataSourceOf(volume *cdiv1.DataVolume) types.NamespacedName {
+	ref := volume.Spec.SourceRef
+	return types.NamespacedName{Namespace: cmp.Or(ptr.Deref(ref.Namespace, ""), volume.Namespace), Name: ref.Name}
 }

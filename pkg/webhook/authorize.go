@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/metrics"
@@ -70,14 +68,13 @@ func (a admitter) authorize(ctx context.Context, volume *cdiv1.DataVolume, reque
 
 // resolve returns the claim or snapshot that a clone would read, and the field that leads to it.
 func (a admitter) resolve(ctx context.Context, volume *cdiv1.DataVolume) (token.Source, *field.Path, error) {
-	ref := volume.Spec.SourceRef
-	if ref == nil {
+	if volume.Spec.SourceRef == nil {
 		if claim := volume.Spec.Source.PVC; claim != nil {
 			return sourceOf(claim, nil), sourcePath.Child("pvc"), nil
 		}
 		return sourceOf(nil, volume.Spec.Source.Snapshot), sourcePath.Child("snapshot"), nil
 	}
-	key := client.ObjectKey{Namespace: cmp.Or(ptr.Deref(ref.Namespace, ""), volume.Namespace), Name: ref.Name}
+	key := sourceref.DataSourceOf(volume)
 	var dataSource cdiv1.DataSource
 	if err := a.Reader.Get(ctx, key, &dataSource); apierrors.IsNotFound(err) {
 		return token.Source{}, nil, missing(fmt.Sprintf("DataSource %q in namespace %q", key.Name, key.Namespace))

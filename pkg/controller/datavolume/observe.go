@@ -15,6 +15,7 @@ import (
 	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/settings"
+	"github.com/decant-project/decant/internal/sourceref"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/depend"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
@@ -163,7 +164,7 @@ func (r *reconciler) observeSource(ctx context.Context, reader client.Reader, w 
 		return err
 	}
 	if w.volume.Spec.SourceRef != nil {
-		key := request.DataSourceOf(w.volume)
+		key := sourceref.DataSourceOf(w.volume)
 		if w.dataSource, err = depend.Find[cdiv1.DataSource](ctx, reader, key.Namespace, key.Name); err != nil {
 			return err
 		}

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/names"
@@ -41,7 +39,7 @@ func CloneOf(ctx context.Context, reader client.Reader, grants Grants, volume *c
 	case err != nil:
 		return token.Grant{}, nil, err
 	case source.Name == "":
-		return token.Grant{}, hold.DataSourceEmpty(DataSourceOf(volume).String()), nil
+		return token.Grant{}, hold.DataSourceEmpty(sourceref.DataSourceOf(volume).String()), nil
 	case source.Namespace != volume.Namespace:
 		return token.Grant{}, hold.NoGrant(origin.Describe(source)), nil
 	}
@@ -76,18 +74,12 @@ func namesTarget(grant token.Grant, volume *cdiv1.DataVolume) bool {
 	return prefix != "" && prefix == volume.GenerateName && strings.HasPrefix(volume.Name, prefix[:min(len(prefix), longestPrefix)])
 }
 
-// DataSourceOf returns the DataSource that a DataVolume's sourceRef names.
-func DataSourceOf(volume *cdiv1.DataVolume) types.NamespacedName {
-	ref := volume.Spec.SourceRef
-	return types.NamespacedName{Namespace: cmp.Or(ptr.Deref(ref.Namespace, ""), volume.Namespace), Name: ref.Name}
-}
-
 // namedSource returns what the spec leads to now, or a zero Source.
 func namedSource(ctx context.Context, reader client.Reader, volume *cdiv1.DataVolume) (token.Source, error) {
 	if direct := volume.Spec.Source; direct != nil {
 		return sourceOf(direct.PVC, direct.Snapshot, volume.Namespace), nil
 	}
-	key := DataSourceOf(volume)
+	key := sourceref.DataSourceOf(volume)
 	dataSource, err := depend.Find[cdiv1.DataSource](ctx, reader, key.Namespace, key.Name)
 	if dataSource == nil {
 		return token.Source{}, err
