@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/sizing"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/worker"
 )
@@ -36,7 +37,7 @@ const (
 	defaultMaxCopies  = 8
 )
 
-const defaultOverhead cdiv1.Percent = "0.06"
+var defaultOverhead = cdiv1.Percent(fmt.Sprint(sizing.DefaultOverhead))
 
 // Settings are the values in effect.
 type Settings struct {

@@ -11,6 +11,9 @@ import (
 // MiB is the unit that KubeVirt expects a disk's size to be a multiple of.
 const MiB = 1 << 20
 
+// DefaultOverhead is the share of a disk's size that a filesystem is taken to need on top.
+const DefaultOverhead = 0.06
+
 // RoundUp rounds size up to a whole MiB.
 func RoundUp(size int64) int64 { return RoundDown(min(size, math.MaxInt64-MiB) + MiB - 1) }
 

@@ -15,9 +15,6 @@ import (
 	"github.com/decant-project/decant/pkg/source"
 )
 
-// defaultOverhead is the share of a Filesystem claim that a stock installation sets aside.
-const defaultOverhead = 0.06
-
 // report is what inspect prints.
 type report struct {
 	Format      string `json:"format"`
@@ -80,7 +77,7 @@ func inspect(ctx context.Context, from source.Source, member string, notify sour
 		VirtualSize:    info.VirtualSize,
 		FileSize:       max(stream.Size, 0),
 		Size:           sizing.Quantity(info.VirtualSize),
-		FilesystemSize: sizing.Quantity(sizing.Claim(info.VirtualSize, defaultOverhead)),
+		FilesystemSize: sizing.Quantity(sizing.Claim(info.VirtualSize, sizing.DefaultOverhead)),
 	}, err
 }
 

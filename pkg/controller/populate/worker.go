@@ -194,7 +194,7 @@ func (p *plan) writer() workerpod.Spec {
 	if p.record.Scratch {
 		spec.Scratch = &corev1.PersistentVolumeClaimSpec{
 			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, StorageClassName: p.claim.Spec.StorageClassName,
-			Resources: requesting(sizing.Claim(requestOf(p.claim), max(overhead, 0.06))),
+			Resources: requesting(sizing.Claim(requestOf(p.claim), max(overhead, sizing.DefaultOverhead))),
 		}
 		if class := p.settings.ScratchClass; class != "" {
 			spec.Scratch.StorageClassName = &class

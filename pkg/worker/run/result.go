@@ -21,8 +21,6 @@ const (
 	maxMessage = 1000
 	// tooSmall begins every message about a lack of space. Clients look for these words.
 	tooSmall = "DataVolume too small to contain image"
-	// usualOverhead is the share of a filesystem that is not for files.
-	usualOverhead = 0.06
 )
 
 var errStopped = errors.New("the worker was stopped before it had finished")
@@ -44,7 +42,7 @@ func sizeAdvice(need int64, volume worker.Volume) string {
 		return "ask for a larger size: `decant-worker inspect` prints the one that this image needs"
 	case !volume.Block && need <= max(volume.Size, volume.Limit):
 		// The size was right, so the filesystem keeps more for itself than was allowed for.
-		need = sizing.Claim(max(volume.Size, volume.Limit), usualOverhead)
+		need = sizing.Claim(max(volume.Size, volume.Limit), sizing.DefaultOverhead)
 	}
 	return "ask for at least " + sizing.Quantity(sizing.Claim(need, volume.Overhead))
 }
