@@ -11,13 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 )
 
 // The annotations that make a class a default, when they are "true".
 var (
-	virtDefault       = []string{"storageclass.kubevirt.io/is-default-virt-class"}
-	kubernetesDefault = []string{"storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"}
+	virtDefault       = []string{names.DefaultVirtClass}
+	kubernetesDefault = []string{names.DefaultClass, "storageclass.beta.kubernetes.io/is-default-class"}
 )
 
 // DefaultClass returns the class that Kubernetes gives a claim that names none, or nil.

@@ -26,6 +26,7 @@ import (
 
 	"github.com/decant-project/decant/certs"
 	"github.com/decant-project/decant/internal/metrics"
+	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/pkg/token"
 )
 
@@ -114,7 +115,7 @@ func (k *Keeper) Ready() <-chan struct{} { return k.ready }
 func (k *Keeper) Run(ctx context.Context) {
 	changed := make(chan struct{}, 1)
 	k.watch(ctx, corev1.SchemeGroupVersion.WithResource("secrets"), k.options.Namespace, SecretName, changed)
-	k.watch(ctx, corev1.SchemeGroupVersion.WithResource("configmaps"), k.options.Namespace, BundleName, changed)
+	k.watch(ctx, corev1.SchemeGroupVersion.WithResource("configmaps"), k.options.Namespace, names.UploadBundle, changed)
 	for _, c := range consumers {
 		k.watch(ctx, c.kind.GroupVersion().WithResource(c.resource), "", c.name, changed)
 	}

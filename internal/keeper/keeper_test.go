@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/certs"
+	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/testing/apienv"
 	"github.com/decant-project/decant/pkg/token"
 )
@@ -120,8 +121,8 @@ func (i *installation) trusts(bundle []byte) error {
 
 func (i *installation) bundleIsCurrent() error {
 	var bundle corev1.ConfigMap
-	err := i.env.Client.Get(i.t.Context(), client.ObjectKey{Namespace: i.namespace, Name: BundleName}, &bundle)
-	return errors.Join(err, i.trusts([]byte(bundle.Data[BundleKey])))
+	err := i.env.Client.Get(i.t.Context(), client.ObjectKey{Namespace: i.namespace, Name: names.UploadBundle}, &bundle)
+	return errors.Join(err, i.trusts([]byte(bundle.Data[names.UploadBundleKey])))
 }
 
 func (i *installation) grant() (verify func() error) {

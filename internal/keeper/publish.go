@@ -25,12 +25,7 @@ import (
 )
 
 const (
-	// BundleName is the ConfigMap, in the install namespace, from which upload clients learn whom to trust.
-	BundleName = "cdi-uploadproxy-signer-bundle"
-	// BundleKey is the entry of that ConfigMap.
-	BundleKey = "ca-bundle.crt"
-
-	// foreignGrace is how long a replica leaves in that entry a CA that it was not
+	// foreignGrace is how long a replica leaves in the upload bundle a CA that it was not
 	// given itself. Replicas differ during a rollout or a renewal.
 	foreignGrace = time.Hour
 	// maxForeignBytes keeps such CAs well within the size of a ConfigMap.
@@ -100,17 +95,17 @@ func (k *Keeper) publishTo(ctx context.Context, c consumer, bundle []byte) error
 }
 
 func (k *Keeper) publishForUploads(ctx context.Context, bundle []byte) error {
-	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: k.options.Namespace, Name: BundleName}}
+	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: k.options.Namespace, Name: names.UploadBundle}}
 	err := k.client.Get(ctx, client.ObjectKeyFromObject(stored), stored)
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	wanted := map[string]string{BundleKey: string(bundle) + k.uploadCAs([]byte(stored.Data[BundleKey]), time.Now())}
+	wanted := map[string]string{names.UploadBundleKey: string(bundle) + k.uploadCAs([]byte(stored.Data[names.UploadBundleKey]), time.Now())}
 	switch {
 	case apierrors.IsNotFound(err):
 		stored.Labels, stored.Data = names.AppLabels(), wanted
 		return k.client.Create(ctx, stored)
-	case stored.Data[BundleKey] == wanted[BundleKey]:
+	case stored.Data[names.UploadBundleKey] == wanted[names.UploadBundleKey]:
 		return nil
 	}
 	stored.Data = wanted

@@ -52,8 +52,13 @@ const (
 // ApplyStorageProfile is the label that asks for a claim to be completed at admission.
 const ApplyStorageProfile = cdi + "applyStorageProfile"
 
-// SelectedNode is where the scheduler notes the node of a late-binding claim's consumer.
-const SelectedNode = "volume.kubernetes.io/selected-node"
+// Objects in the install namespace that upload clients look for.
+const (
+	UploadProxyService = "cdi-uploadproxy"
+	// UploadBundle is the ConfigMap from which they learn whom to trust, and UploadBundleKey its entry.
+	UploadBundle    = "cdi-uploadproxy-signer-bundle"
+	UploadBundleKey = "ca-bundle.crt"
+)
 
 // IsCDIFinalizer reports whether CDI leaves this finalizer on DataVolumes and claims. Once CDI is gone, nobody else would remove it.
 func IsCDIFinalizer(finalizer string) bool {

@@ -15,6 +15,13 @@ const (
 	Member = Prefix + "disk"
 )
 
+// Annotations of the CDI resource, for the settings that its spec has no field for.
+const (
+	AllowLinkLocal = Prefix + "allow-link-local"
+	MaxWorkers     = Prefix + "max-workers"
+	MaxCopies      = Prefix + "max-copies"
+)
+
 // Annotations that Decant writes on a claim that it has filled.
 const (
 	ImageFormat   = Prefix + "image-format"

@@ -30,7 +30,6 @@ import (
 const (
 	serviceAccount = "decant"
 	apiService     = "decant"
-	uploadService  = "cdi-uploadproxy"
 )
 
 // replica is everything that one process runs.

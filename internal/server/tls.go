@@ -21,6 +21,7 @@ import (
 
 	"github.com/decant-project/decant/certs"
 	"github.com/decant-project/decant/internal/metrics"
+	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/settings"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/worker"
@@ -40,7 +41,7 @@ type servingTLS struct {
 
 func newServingTLS(o options) (*servingTLS, error) {
 	s := &servingTLS{ownDir: o.uploadCertDir}
-	for _, service := range []string{apiService, uploadService} {
+	for _, service := range []string{apiService, names.UploadProxyService} {
 		qualified := service + "." + o.namespace
 		s.names = append(s.names, service, qualified, qualified+".svc", qualified+".svc.cluster.local")
 	}

@@ -22,13 +22,6 @@ import (
 	"github.com/decant-project/decant/pkg/worker"
 )
 
-// Annotations of the CDI resource, for the settings that its spec has no field for.
-const (
-	allowLinkLocalKey = names.Prefix + "allow-link-local"
-	maxWorkersKey     = names.Prefix + "max-workers"
-	maxCopiesKey      = names.Prefix + "max-copies"
-)
-
 const (
 	gateWaitForFirstConsumer = "HonorWaitForFirstConsumer"
 	gateClaimAdoption        = "DataVolumeClaimAdoption"
@@ -145,14 +138,14 @@ func (s *Settings) addInstallation(cdi *cdiv1.CDI) {
 	if cdi.Spec.ImagePullPolicy != "" {
 		s.ImagePullPolicy = cdi.Spec.ImagePullPolicy
 	}
-	if text, set := cdi.Annotations[allowLinkLocalKey]; set {
+	if text, set := cdi.Annotations[names.AllowLinkLocal]; set {
 		var err error
 		if s.AllowLinkLocal, err = strconv.ParseBool(text); err != nil {
-			s.Ignored = append(s.Ignored, fmt.Sprintf(`annotation %s is %q, and must be "true" or "false"`, allowLinkLocalKey, text))
+			s.Ignored = append(s.Ignored, fmt.Sprintf(`annotation %s is %q, and must be "true" or "false"`, names.AllowLinkLocal, text))
 		}
 	}
-	s.readLimit(cdi, maxWorkersKey, &s.MaxWorkers)
-	s.readLimit(cdi, maxCopiesKey, &s.MaxCopies)
+	s.readLimit(cdi, names.MaxWorkers, &s.MaxWorkers)
+	s.readLimit(cdi, names.MaxCopies, &s.MaxCopies)
 }
 
 func (s *Settings) readLimit(cdi *cdiv1.CDI, key string, limit *int) {

@@ -7,13 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
-)
-
-// A profile repeats these annotations of its class, which most users may not read.
-const (
-	virtDefault       = "storageclass.kubevirt.io/is-default-virt-class"
-	kubernetesDefault = "storageclass.kubernetes.io/is-default-class"
 )
 
 // LacksAccessModes reports whether it is certain that the StorageProfile for a
@@ -34,8 +29,8 @@ func lackModes(profiles []cdiv1.StorageProfile, class string, archive bool) bool
 	tests := []profileTest{func(p cdiv1.StorageProfile) bool { return p.Name == class }}
 	if class == "" {
 		tests = []profileTest{
-			func(p cdiv1.StorageProfile) bool { return p.Annotations[virtDefault] == "true" && !archive },
-			func(p cdiv1.StorageProfile) bool { return p.Annotations[kubernetesDefault] == "true" },
+			func(p cdiv1.StorageProfile) bool { return p.Annotations[names.DefaultVirtClass] == "true" && !archive },
+			func(p cdiv1.StorageProfile) bool { return p.Annotations[names.DefaultClass] == "true" },
 			func(cdiv1.StorageProfile) bool { return true },
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 )
 
@@ -16,7 +17,7 @@ func TestLackModes(t *testing.T) {
 		}
 	}
 	known, unknown := profile("known", "", 1), profile("unknown", "", 0)
-	virt, usual := profile("virt", virtDefault, 1), profile("usual", kubernetesDefault, 0)
+	virt, usual := profile("virt", names.DefaultVirtClass, 1), profile("usual", names.DefaultClass, 0)
 	type profiles = []cdiv1.StorageProfile
 	for name, tc := range map[string]struct {
 		profiles      profiles

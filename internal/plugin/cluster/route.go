@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
+	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/plugin/tus"
 	"github.com/decant-project/decant/internal/uploadwire"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
@@ -26,9 +27,7 @@ import (
 const (
 	installNamespace = "cdi"
 	// serviceName is in the proxy's own certificate, by whatever address it is reached.
-	serviceName  = "cdi-uploadproxy." + installNamespace + ".svc"
-	bundleName   = "cdi-uploadproxy-signer-bundle"
-	bundleKey    = "ca-bundle.crt"
+	serviceName  = names.UploadProxyService + "." + installNamespace + ".svc"
 	probeTimeout = 5 * time.Second
 )
 
@@ -68,10 +67,10 @@ func (c *Client) DirectRoute(ctx context.Context, address string, extraCAs []byt
 	public.AppendCertsFromPEM(extraCAs)
 	own := x509.NewCertPool()
 	// A user who may not read the bundle can still use a proxy with a public certificate.
-	bundle, _ := find[corev1.ConfigMap](ctx, c.api.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace(installNamespace), bundleName)
+	bundle, _ := find[corev1.ConfigMap](ctx, c.api.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace(installNamespace), names.UploadBundle)
 	if bundle != nil {
-		own.AppendCertsFromPEM([]byte(bundle.Data[bundleKey]))
-		public.AppendCertsFromPEM([]byte(bundle.Data[bundleKey]))
+		own.AppendCertsFromPEM([]byte(bundle.Data[names.UploadBundleKey]))
+		public.AppendCertsFromPEM([]byte(bundle.Data[names.UploadBundleKey]))
 	}
 
 	// The address's own name comes first, since a gateway may route by it.

@@ -18,8 +18,6 @@ import (
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 )
 
-const uploadProxyService = "cdi-uploadproxy"
-
 // wantedConfig returns the CDIConfig as it should be. With no active CDI resource, Decant is being uninstalled.
 func wantedConfig(active *cdiv1.CDI, seen *world) *cdiv1.CDIConfig {
 	config := seen.config.DeepCopy()
@@ -67,7 +65,7 @@ func uploadProxyURL(override *string, ingresses []networkingv1.Ingress) *string 
 
 func leadsToProxy(rule networkingv1.IngressRule, fallback *networkingv1.IngressBackend) bool {
 	isProxy := func(backend *networkingv1.IngressBackend) bool {
-		return backend != nil && backend.Service != nil && backend.Service.Name == uploadProxyService
+		return backend != nil && backend.Service != nil && backend.Service.Name == names.UploadProxyService
 	}
 	if rule.HTTP == nil {
 		return isProxy(fallback)

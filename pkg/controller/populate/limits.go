@@ -21,10 +21,10 @@ func (r *reconciler) admit(p *plan) {
 		r.leave(p.key)
 	case p.workerKind() == worker.Receive && !r.copies.Enter(p.key, p.settings.MaxCopies):
 		p.starts = nil
-		p.wait(p.scheduledPhase(), hold.Queued("copies", p.settings.MaxCopies, names.Prefix+"max-copies"))
+		p.wait(p.scheduledPhase(), hold.Queued("copies", p.settings.MaxCopies, names.MaxCopies))
 	case !r.workers.Enter(p.key, p.settings.MaxWorkers):
 		p.starts = nil
-		p.wait(p.scheduledPhase(), hold.Queued("workers", p.settings.MaxWorkers, names.Prefix+"max-workers"))
+		p.wait(p.scheduledPhase(), hold.Queued("workers", p.settings.MaxWorkers, names.MaxWorkers))
 	}
 }
 

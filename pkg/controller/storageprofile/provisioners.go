@@ -6,11 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 )
-
-// noProvisioner marks a class whose volumes are all made by hand.
-const noProvisioner = "kubernetes.io/no-provisioner"
 
 // The reasons of the Recognized condition.
 const (
@@ -44,7 +42,7 @@ var (
 
 // known is searched in order, so an entry with a condition precedes its provisioner's general one.
 var known = []advice{
-	{provisioners: of(noProvisioner)},
+	{provisioners: of(names.NoProvisioner)},
 
 	// Ceph
 	{provisioners: of("rbd.csi.ceph.com"), sets: of(rwxBlock, rwoBlock, rwoFiles), strategy: cdiv1.CloneStrategyCsiClone},

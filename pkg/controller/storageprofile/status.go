@@ -36,7 +36,7 @@ func statusOf(profile *cdiv1.StorageProfile, seen *world, now metav1.Time) cdiv1
 	}
 	if len(status.ClaimPropertySets) == 0 {
 		status.ClaimPropertySets = advice.sets
-		if class.Provisioner == noProvisioner {
+		if class.Provisioner == names.NoProvisioner {
 			status.ClaimPropertySets = setsOfVolumes(class.Name, seen.volumes.Items)
 		}
 	}

@@ -75,7 +75,7 @@ func observe(ctx context.Context, reader client.Reader, name string) (*world, er
 	if err := errors.Join(errClass, errProfile); err != nil || class == nil {
 		return seen, err
 	}
-	if class.Provisioner == noProvisioner {
+	if class.Provisioner == names.NoProvisioner {
 		return seen, reader.List(ctx, &seen.volumes, client.MatchingFields{index.InClass: name}, client.UnsafeDisableDeepCopy)
 	}
 	if installed, err := snapshots.Installed(ctx, reader); err != nil || !installed {

@@ -10,14 +10,13 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/sizing"
 	"github.com/decant-project/decant/pkg/controller/internal/announce"
 	"github.com/decant-project/decant/pkg/controller/internal/depend"
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/index"
 )
-
-const noProvisioner = "kubernetes.io/no-provisioner"
 
 // Class returns the storage class of a claim, or nil if it has none or that does not exist.
 func Class(ctx context.Context, reader client.Reader, claim corev1.PersistentVolumeClaimSpec) (*storagev1.StorageClass, error) {
@@ -63,7 +62,7 @@ func Explain(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass,
 		return hold.NoDefaultClass(claim.Name, size)
 	case class == nil && className != "":
 		return hold.ClassMissing(className, size)
-	case class == nil || class.Provisioner == noProvisioner || spec.Selector != nil:
+	case class == nil || class.Provisioner == names.NoProvisioner || spec.Selector != nil:
 		return hold.NoStaticVolume(claim.Name, className, size)
 	case warning != nil && warning.Reason == hold.ProvisioningFailed:
 		return hold.ProvisionerFailed(className, warning.Message)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/internal/names"
 )
 
 const proxyLookupTimeout = 2 * time.Second
@@ -40,7 +41,7 @@ func refuseLinkLocal(addresses ...netip.Addr) error {
 		}
 		if slices.ContainsFunc(nodeOnly, func(prefix netip.Prefix) bool { return prefix.Contains(plain) }) {
 			return fault.Errorf(fault.Access, "%s is a link-local or metadata address, which a source may not use "+
-				"unless an administrator sets the annotation decant.io/allow-link-local on the CDI resource", address)
+				"unless an administrator sets the annotation %s on the CDI resource", address, names.AllowLinkLocal)
 		}
 	}
 	return nil

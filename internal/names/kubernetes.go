@@ -1,0 +1,14 @@
+package names
+
+// SelectedNode is where the scheduler notes the node of a late-binding claim's consumer.
+const SelectedNode = "volume.kubernetes.io/selected-node"
+
+// NoProvisioner is the provisioner of a class whose volumes are all made by hand.
+const NoProvisioner = "kubernetes.io/no-provisioner"
+
+// Annotations that make a storage class a default, when they are "true". Its
+// StorageProfile repeats them, since most users may not read the class.
+const (
+	DefaultClass     = "storageclass.kubernetes.io/is-default-class"
+	DefaultVirtClass = "storageclass.kubevirt.io/is-default-virt-class"
+)
