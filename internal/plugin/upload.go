@@ -7,12 +7,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/plugin/cluster"
+	"github.com/decant-project/decant/internal/record"
 	"github.com/decant-project/decant/internal/sizing"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/disk"
@@ -127,7 +126,7 @@ func (p *plugin) adopt(o *uploadOptions, v *cluster.Volume) error {
 		takesUploads = dv.Spec.Source != nil && dv.Spec.Source.Upload != nil
 		archive = dv.Spec.ContentType == cdiv1.DataVolumeArchive
 	} else {
-		takesUploads = isUploadTarget(v.Claim)
+		takesUploads = record.TakesUploads(v.Claim)
 		archive = meta.Annotations[names.ContentType] == string(cdiv1.DataVolumeArchive)
 	}
 	switch {
@@ -146,11 +145,6 @@ func (p *plugin) adopt(o *uploadOptions, v *cluster.Volume) error {
 	}
 	o.archive, o.member = archive, meta.Annotations[names.Member]
 	return nil
-}
-
-func isUploadTarget(claim *corev1.PersistentVolumeClaim) bool {
-	ref := claim.Spec.DataSourceRef
-	return metav1.HasAnnotation(claim.ObjectMeta, names.UploadTarget) || (ref != nil && ref.Kind == "VolumeUploadSource")
 }
 
 func (p *plugin) createForUpload(ctx context.Context, api *cluster.Client, o *uploadOptions, name string, info disk.Info) (*cluster.Volume, error) {

@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decant-project/decant/internal/names"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 )
 
 const (
@@ -36,4 +37,10 @@ func Full(claim *corev1.PersistentVolumeClaim) bool {
 func Unfinished(claim *corev1.PersistentVolumeClaim) bool {
 	stored, begun := Of(claim)
 	return begun && stored.Phase != succeeded && !Full(claim)
+}
+
+// TakesUploads reports whether the claim itself asks for an upload, by annotation or through a populator.
+func TakesUploads(claim *corev1.PersistentVolumeClaim) bool {
+	ref := claim.Spec.DataSourceRef
+	return metav1.HasAnnotation(claim.ObjectMeta, names.UploadTarget) || ref != nil && ref.Kind == cdiv1.VolumeUploadSourceRef
 }

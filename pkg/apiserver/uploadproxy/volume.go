@@ -134,11 +134,7 @@ func (v volume) takesUploads() bool {
 	if v.owner != nil && v.owner.Spec.Source != nil {
 		return v.owner.Spec.Source.Upload != nil
 	}
-	if v.claim == nil {
-		return false
-	}
-	ref := v.claim.Spec.DataSourceRef
-	return metav1.HasAnnotation(v.claim.ObjectMeta, names.UploadTarget) || (ref != nil && ref.Kind == "VolumeUploadSource")
+	return v.claim != nil && record.TakesUploads(v.claim)
 }
 
 // blocker adds the controller's account of a wait to the proxy's own.
