@@ -11,11 +11,14 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/decant-project/decant/internal/speed"
 )
 
 const (
 	redrawEvery  = 200 * time.Millisecond
 	lineEvery    = 5 * time.Second
+	rateWindow   = 10 * time.Second
 	defaultWidth = 80
 )
 
@@ -31,7 +34,7 @@ type Bar struct {
 	stopped chan struct{}
 
 	mutex sync.Mutex
-	speed speedometer
+	speed speed.Meter
 	// drawn is the length of the bar that stands on the terminal's last line.
 	drawn int
 }
@@ -41,6 +44,7 @@ type Bar struct {
 func Start(out io.Writer, label string, read func() (done, total int64)) *Bar {
 	quit := make(chan struct{})
 	b := &Bar{out: out, label: label, read: read, stop: sync.OnceFunc(func() { close(quit) }), stopped: make(chan struct{})}
+	b.speed.Span = rateWindow
 	interval := lineEvery
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		interval = redrawEvery
@@ -52,7 +56,7 @@ func Start(out io.Writer, label string, read func() (done, total int64)) *Bar {
 		}
 	}
 	done, _ := read()
-	b.speed.observe(time.Now(), done)
+	b.speed.Observe(time.Now(), done)
 	go b.run(interval, quit)
 	return b
 }
@@ -94,7 +98,7 @@ func (b *Bar) draw(last bool) {
 	if last && done == 0 && b.drawn == 0 {
 		return
 	}
-	now := state{label: b.label, done: done, total: total, rate: b.speed.observe(time.Now(), done)}
+	now := state{label: b.label, done: done, total: total, rate: b.speed.Observe(time.Now(), done)}
 	if b.width == nil {
 		_, _ = fmt.Fprintln(b.out, now.line())
 		return

@@ -46,19 +46,3 @@ func TestBar(t *testing.T) {
 		}
 	}
 }
-
-func TestRateFollowsTheRecentPast(t *testing.T) {
-	var speed speedometer
-	var rate float64
-	start := time.Now()
-	at := func(second int64) time.Time { return start.Add(time.Duration(second) * time.Second) }
-	for second := range int64(60) {
-		rate = speed.observe(at(second), min(second, 30)*1000+second)
-	}
-	if rate != 1 {
-		t.Errorf("rate %v after a slowdown, want 1", rate)
-	}
-	if rate := speed.observe(at(60), 0); rate != 0 {
-		t.Errorf("rate %v after a restart, want 0", rate)
-	}
-}

@@ -9,7 +9,6 @@ import (
 )
 
 const (
-	rateWindow = 10 * time.Second
 	// figuresWidth is kept free for the figures, so that the bar does not jitter as they change.
 	figuresWidth = 56
 	minBarWidth  = 8
@@ -52,27 +51,4 @@ func (s state) bar(width int) string {
 	}
 	runes := []rune(text)
 	return string(runes[:min(len(runes), max(width, 0))])
-}
-
-// speedometer gives the rate over the last few seconds.
-type speedometer struct{ samples []sample }
-
-type sample struct {
-	at   time.Time
-	done int64
-}
-
-func (s *speedometer) observe(now time.Time, done int64) float64 {
-	if n := len(s.samples); n > 0 && done < s.samples[n-1].done {
-		s.samples = nil // The transfer has started again.
-	}
-	s.samples = append(s.samples, sample{now, done})
-	for len(s.samples) > 2 && now.Sub(s.samples[1].at) >= rateWindow {
-		s.samples = s.samples[1:]
-	}
-	oldest := s.samples[0]
-	if !now.After(oldest.at) {
-		return 0
-	}
-	return float64(done-oldest.done) / now.Sub(oldest.at).Seconds()
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/decant-project/decant/internal/speed"
 	"github.com/decant-project/decant/pkg/worker"
 )
 
@@ -92,7 +93,7 @@ func (p *Poller) poll(ctx context.Context, claim types.NamespacedName, f *follow
 		}},
 	}
 	defer client.CloseIdleConnections()
-	var rate meter
+	rate := speed.Meter{Steps: window}
 	for pause := firstPoll; ; pause = interval {
 		select {
 		case <-ctx.Done():
@@ -104,7 +105,7 @@ func (p *Poller) poll(ctx context.Context, claim types.NamespacedName, f *follow
 			log.FromContext(ctx).V(2).Info("A worker's progress is unknown", "claim", claim, "error", err)
 			continue
 		}
-		sample := Sample{Progress: answer, Rate: rate.add(time.Now(), answer.Done), Known: true}
+		sample := Sample{Progress: answer, Rate: rate.Observe(time.Now(), answer.Done), Known: true}
 		p.mu.Lock()
 		changed := sample != f.latest
 		f.latest = sample

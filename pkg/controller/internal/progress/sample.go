@@ -52,21 +52,3 @@ func (s Sample) Text() string {
 	}
 	return strings.Join(parts, ", ")
 }
-
-// meter works out a rate from a growing count.
-type meter struct {
-	times []time.Time
-	done  []int64
-}
-
-func (m *meter) add(now time.Time, done int64) float64 {
-	if len(m.done) > 0 && done < m.done[len(m.done)-1] {
-		*m = meter{} // The transfer began again.
-	}
-	first := max(len(m.done)-window, 0)
-	m.times, m.done = append(m.times[first:], now), append(m.done[first:], done)
-	if elapsed := now.Sub(m.times[0]).Seconds(); elapsed > 0 {
-		return float64(done-m.done[0]) / elapsed
-	}
-	return 0
-}

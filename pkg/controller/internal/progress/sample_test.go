@@ -2,7 +2,6 @@ package progress
 
 import (
 	"testing"
-	"time"
 
 	"github.com/decant-project/decant/pkg/worker"
 )
@@ -20,16 +19,5 @@ func TestSampleInWords(t *testing.T) {
 		if percent, text := tc.sample.Percent(), tc.sample.Text(); percent != tc.percent || text != tc.text {
 			t.Errorf("got %q and %q, want %q and %q", percent, text, tc.percent, tc.text)
 		}
-	}
-}
-
-func TestAStalledRateFallsToZero(t *testing.T) {
-	var m meter
-	var rates []float64
-	for second, done := range []int64{0, 100, 100, 100, 100, 100, 100, 0} {
-		rates = append(rates, m.add(time.Unix(int64(second), 0), done))
-	}
-	if rates[1] != 100 || rates[2] != 50 || rates[6] != 0 || rates[7] != 0 {
-		t.Errorf("rates were %v", rates)
 	}
 }
