@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/decant-project/decant/internal/plugin/cluster"
+	"github.com/decant-project/decant/internal/safetext"
 	"github.com/decant-project/decant/internal/version"
 )
 
@@ -54,7 +55,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		p.note("Interrupted. The volume stays; the same command goes on from here.")
 		return exitInterrupted
 	case !p.started:
-		_, _ = fmt.Fprintf(p.ErrOut, "error: %s\nSee '%s --help'.\n", printable(err.Error()), cmd.CommandPath())
+		_, _ = fmt.Fprintf(p.ErrOut, "error: %s\nSee '%s --help'.\n", safetext.Escape(err.Error()), cmd.CommandPath())
 		return exitUsage
 	}
 	p.note("error: %v", err)

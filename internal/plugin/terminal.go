@@ -2,9 +2,9 @@ package plugin
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/decant-project/decant/internal/safetext"
 )
 
 // say writes a line of the command's result. There is nothing to be done if that fails.
@@ -20,18 +20,5 @@ func (p *plugin) note(format string, args ...any) {
 // line formats text that may come from the cluster, a server or an image, so
 // that it can neither steer the terminal nor pass for a line of ours.
 func line(format string, args ...any) string {
-	return strings.ReplaceAll(printable(strings.TrimRight(fmt.Sprintf(format, args...), "\n")), "\n", `\n`)
-}
-
-// printable spells out every character that a terminal would act on, except the line feed.
-func printable(text string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) || r == '\n' {
-			safe.WriteRune(r)
-		} else {
-			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return safe.String()
+	return strings.ReplaceAll(safetext.Escape(strings.TrimRight(fmt.Sprintf(format, args...), "\n")), "\n", `\n`)
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/decant-project/decant/internal/safetext"
 )
 
 // Exchange is the server's side of one request that may have a long body. As an
@@ -96,7 +98,7 @@ func (x *Exchange) Interrupt() {
 
 // Refuse answers with a Refusal.
 func (x *Exchange) Refuse(refusal *Refusal) {
-	reason := clip(refusal.Reason)
+	reason := safetext.Clip(refusal.Reason, maxReason)
 	x.Header().Set(HeaderReason, strconv.QuoteToASCII(reason))
 	x.Reply(refusal.Status, reason+"\n")
 }

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/decant-project/decant/internal/safetext"
 )
 
 // maxReason bounds the text of a refusal, in bytes.
@@ -29,7 +31,7 @@ func Refusef(status int, format string, args ...any) *Refusal {
 // error page of a gateway on the way.
 func ReadRefusal(resp *http.Response) *Refusal {
 	if reason, err := strconv.Unquote(resp.Header.Get(HeaderReason)); err == nil {
-		return &Refusal{Status: resp.StatusCode, Reason: clip(reason)}
+		return &Refusal{Status: resp.StatusCode, Reason: safetext.Clip(reason, maxReason)}
 	}
 	// Whatever part of the page arrives will do.
 	page, _ := io.ReadAll(io.LimitReader(resp.Body, maxReason))
@@ -37,11 +39,4 @@ func ReadRefusal(resp *http.Response) *Refusal {
 		return Refusef(resp.StatusCode, "%s: %s", resp.Status, text)
 	}
 	return &Refusal{Status: resp.StatusCode, Reason: resp.Status}
-}
-
-func clip(reason string) string {
-	if len(reason) <= maxReason {
-		return reason
-	}
-	return strings.ToValidUTF8(reason[:maxReason], "")
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/decant-project/decant/internal/fill"
 	"github.com/decant-project/decant/internal/progressbar"
+	"github.com/decant-project/decant/internal/safetext"
 	"github.com/decant-project/decant/internal/sizing"
 	"github.com/decant-project/decant/pkg/source/file"
 	"github.com/decant-project/decant/pkg/volume"
@@ -71,7 +72,7 @@ func (c *conversion) run(ctx context.Context, from, to string, out io.Writer) er
 		now := filler.Progress()
 		return now.Done, now.Total
 	})
-	filler.Log = func(note string) { bar.Println(harmless(note)) }
+	filler.Log = func(note string) { bar.Println(safetext.Mask(note)) }
 	result, err := filler.Import(ctx, source)
 	bar.Stop()
 	if ctx.Err() != nil && err != nil {
@@ -80,7 +81,7 @@ func (c *conversion) run(ctx context.Context, from, to string, out io.Writer) er
 		return err
 	}
 	_, err = fmt.Fprintf(out, "Wrote %s: a raw disk of %s, from %s of %s\n",
-		harmless(to), sizing.Human(result.VirtualSize), sizing.Human(result.Received), result.Format)
+		safetext.Mask(to), sizing.Human(result.VirtualSize), sizing.Human(result.Received), result.Format)
 	return err
 }
 

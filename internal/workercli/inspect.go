@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decant-project/decant/internal/safetext"
 	"github.com/decant-project/decant/internal/sizing"
 	"github.com/decant-project/decant/pkg/disk"
 	"github.com/decant-project/decant/pkg/source"
@@ -36,7 +37,7 @@ func inspectCommand() *cobra.Command {
 			"are read, unless none tells the size, as with a raw disk inside gzip.\n\n" + sourceHelp,
 		Args: arguments(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			notify := func(note string) { command.PrintErrln(harmless(note)) }
+			notify := func(note string) { command.PrintErrln(safetext.Mask(note)) }
 			from, err := flags.source(args[0], notify)
 			if err != nil {
 				return err

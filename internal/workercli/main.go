@@ -7,14 +7,13 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 	"time"
-	"unicode"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
+	"github.com/decant-project/decant/internal/safetext"
 	"github.com/decant-project/decant/internal/version"
 )
 
@@ -43,7 +42,7 @@ func Main(args []string) int {
 	go func() { ended <- root.ExecuteContext(ctx) }()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, func() { ended <- context.Cause(ctx) }) })()
 	if err := <-ended; err != nil {
-		fmt.Fprintln(os.Stderr, "decant-worker:", harmless(err.Error()))
+		fmt.Fprintln(os.Stderr, "decant-worker:", safetext.Mask(err.Error()))
 		return 1
 	}
 	return 0
@@ -55,16 +54,6 @@ func followCgroup() {
 	if limit, err := memlimit.FromCgroup(); err == nil && limit > 0 && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(min(limit, 1<<62) / 3 * 2))
 	}
-}
-
-// harmless keeps an image's or a server's text from steering the terminal.
-func harmless(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) || r == '\n' || r == '\t' {
-			return r
-		}
-		return '?'
-	}, text)
 }
 
 // arguments demands exactly the arguments that a command's Use line shows.

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/decant-project/decant/internal/fault"
+	"github.com/decant-project/decant/internal/safetext"
 	"github.com/decant-project/decant/internal/sizing"
 	"github.com/decant-project/decant/pkg/worker"
 )
@@ -88,12 +88,7 @@ func fits(result worker.Result) bool {
 // printable makes one line of at most limit characters. It cuts from the
 // middle, since a message ends with its cause or its advice.
 func printable(text string, limit int) string {
-	line := []rune(strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text))
+	line := []rune(safetext.Line(text))
 	if len(line) <= limit {
 		return string(line)
 	}
