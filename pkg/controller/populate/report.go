@@ -1,17 +1,12 @@
 package populate
 
 import (
-	"cmp"
 	"context"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/decant-project/decant/internal/metrics"
-	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/announce"
@@ -72,101 +67,4 @@ func (p *plan) count(before record.Record) {
 		}
 		metrics.TransferDone(kind, p.now.Sub(began).Seconds(), max(p.seal.Result.Received, 0))
 	}
-}
-
-// annotated returns the claim with its record, and the annotations that CDI's
-// clients read. They are written for those clients only: Decant reads the record.
-func (p *plan) annotated() *corev1.PersistentVolumeClaim {
-	claim, now := p.claim.DeepCopy(), p.record
-	now.Put(claim)
-	set := func(key, value string) {
-		if claim.Annotations[key] = value; value == "" {
-			delete(claim.Annotations, key)
-		}
-	}
-	set(names.PodPhase, podPhase(now.Status))
-	if p.reschedule {
-		set(names.SelectedNode, "")
-	}
-	if record.Staged(claim) {
-		set(names.UsePopulator, "true")
-		set(names.Progress, now.Progress)
-		set(names.StagingClaim, "")
-	}
-	if p.seal != nil {
-		p.markFull(claim, set)
-	}
-	if p.request == nil {
-		set(names.PodReady, "")
-		return claim
-	}
-	if record.Staged(claim) && p.seal == nil && p.stageNamespace() == claim.Namespace && (p.stage() != nil || len(p.creates) > 0) {
-		set(names.StagingClaim, names.Helper(stagePurpose, string(claim.UID)))
-	}
-	if p.request.Kind != request.Empty && p.request.Hold == nil && (p.source == nil || now.Strategy != "") {
-		set(names.ContentType, cmp.Or(claim.Annotations[names.ContentType], p.contentType()))
-	}
-	switch p.request.Kind {
-	case request.Upload:
-		set(names.PodReady, strconv.FormatBool(now.Phase == cdiv1.UploadReady))
-	case request.Import:
-		if now.Touched {
-			set(names.ImportPodName, names.WorkerPod(p.workerKind(), string(claim.UID)))
-		}
-	case request.Clone:
-		if now.Strategy != "" || p.stored.Strategy != "" && !p.stored.Preset {
-			set(names.CloneType, string(now.Strategy))
-		}
-		set(names.CloneFallbackReason, now.Fallback)
-		set(names.ClonePhase, cmp.Or(clonePhases[now.Phase], "Pending"))
-		set(names.CloneError, "")
-		if now.Reason == hold.Error || now.Reason == hold.CloneValidationFailed {
-			set(names.ClonePhase, "Error")
-			set(names.CloneError, now.Message)
-		}
-	case request.Empty:
-	}
-	return claim
-}
-
-func (p *plan) markFull(claim *corev1.PersistentVolumeClaim, set func(key, value string)) {
-	result := p.seal.Result
-	number := func(n int64) string {
-		if n <= 0 {
-			return ""
-		}
-		return strconv.FormatInt(n, 10)
-	}
-	set(names.ImageFormat, result.Format)
-	set(names.VirtualSize, number(result.VirtualSize))
-	set(names.BytesReceived, number(result.Received))
-	set(names.UploadID, result.Upload)
-	if p.seal.Preallocated {
-		set(names.Preallocated, "true")
-	}
-	if p.request != nil && p.request.Volume != nil && p.request.Volume.Annotations[names.PopulatedFor] != "" {
-		set(names.PopulatedFor, p.request.Volume.Annotations[names.PopulatedFor])
-	}
-	for key, value := range result.Labels {
-		valid := len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) == 0
-		if valid && names.IsKubeVirtKey(key) && !metav1.HasLabel(claim.ObjectMeta, key) {
-			metav1.SetMetaDataLabel(&claim.ObjectMeta, key, value)
-		}
-	}
-}
-
-func podPhase(status record.Status) string {
-	switch {
-	case status.Phase == cdiv1.Succeeded || status.Phase == cdiv1.Failed:
-		return string(status.Phase)
-	case status.Running:
-		return string(corev1.PodRunning)
-	}
-	return string(corev1.PodPending)
-}
-
-var clonePhases = map[cdiv1.DataVolumePhase]string{
-	cdiv1.SnapshotForSmartCloneInProgress: "Snapshot", cdiv1.CloneFromSnapshotSourceInProgress: "SnapshotClone",
-	cdiv1.CSICloneInProgress: "CSIClone", cdiv1.CloneInProgress: "HostClone",
-	cdiv1.PrepClaimInProgress: "PrepClaim", cdiv1.RebindInProgress: "Rebind", cdiv1.Succeeded: "Succeeded",
 }
