@@ -2,18 +2,11 @@ package server
 
 import (
 	"errors"
-	"flag"
 	"fmt"
-	"log/slog"
-	"os"
-	"strconv"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/klog/v2"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/decant-project/decant/internal/version"
 	"github.com/decant-project/decant/pkg/token"
@@ -105,17 +98,4 @@ func (o *options) validate() error {
 	require(o.shutdownDelay >= 0, "--shutdown-delay must not be negative")
 	require(o.drainTimeout >= 0, "--drain-timeout must not be negative")
 	return errors.Join(errs...)
-}
-
-// logAsJSON sends the logs of every library to standard error, one object to a line.
-func logAsJSON(verbosity int) error {
-	handler := slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: slog.Level(-verbosity)})
-	logger := logr.FromSlogHandler(handler)
-	slog.SetDefault(slog.New(handler))
-	ctrllog.SetLogger(logger)
-	klog.SetLoggerWithOptions(logger, klog.ContextualLogger(true))
-
-	var flags flag.FlagSet
-	klog.InitFlags(&flags)
-	return flags.Set("v", strconv.Itoa(verbosity))
 }

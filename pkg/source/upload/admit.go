@@ -57,21 +57,6 @@ func (r *Receiver) claim(id uploadwire.ID, size int64) (t *transfer, own bool, r
 	return r.start(id, size), true, nil
 }
 
-// abort ends t, unless it is past failing.
-func (t *transfer) abort(cause error) {
-	t.cancel(cause)
-	t.feed.abandon()
-}
-
-// outcome waits for t to end, and returns nil if it filled the volume.
-func (t *transfer) outcome() *uploadwire.Refusal {
-	<-t.done
-	if t.err == nil {
-		return nil
-	}
-	return refusalFor(t.err)
-}
-
 // refusalFor blames the sender where the same file would fail again.
 func refusalFor(err error) *uploadwire.Refusal {
 	if refusal, ok := errors.AsType[*uploadwire.Refusal](err); ok {

@@ -5,12 +5,10 @@ package upload
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"sync"
 	"time"
 
-	"github.com/decant-project/decant/internal/fault"
 	"github.com/decant-project/decant/internal/sizing"
 	"github.com/decant-project/decant/internal/uploadwire"
 	"github.com/decant-project/decant/pkg/source"
@@ -125,66 +123,4 @@ func (r *Receiver) last() *transfer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.latest
-}
-
-// transfer is one upload on its way to the volume.
-type transfer struct {
-	// id is empty unless the upload is resumable.
-	id     uploadwire.ID
-	feed   *feed
-	cancel context.CancelCauseFunc
-	// done is closed once result and err are set.
-	done   chan struct{}
-	result worker.Result
-	err    error
-}
-
-func (t *transfer) ended() bool {
-	select {
-	case <-t.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// final reports whether this worker can take no upload after t, which has ended.
-func (t *transfer) final() bool { return t.err == nil || fault.KindOf(t.err) == fault.SpillFull }
-
-// start begins an upload. The caller holds r.mu, and no other upload is under way.
-func (r *Receiver) start(id uploadwire.ID, size int64) *transfer {
-	ctx, cancel := context.WithCancelCause(r.ctx)
-	t := &transfer{id: id, feed: newFeed(ctx, size, id != ""), cancel: cancel, done: make(chan struct{})}
-	r.latest = t
-	go func() {
-		result, err := r.consume(ctx, t)
-		cancel(nil)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		t.result, t.err = result, err
-		if id != "" && err != nil {
-			r.history.of(id).failure = refusalFor(err)
-		}
-		close(t.done)
-		if t.final() {
-			close(r.over)
-		}
-	}()
-	return t
-}
-
-func (r *Receiver) consume(ctx context.Context, t *transfer) (worker.Result, error) {
-	result, err := r.fill(ctx, &source.Stream{ReadCloser: io.NopCloser(t.feed), Size: t.feed.size})
-	if err == nil {
-		// Only the end of the body shows that it was not cut.
-		_, err = io.Copy(io.Discard, t.feed)
-	}
-	if err != nil {
-		if cause := context.Cause(ctx); cause != nil {
-			err = cause
-		}
-		return worker.Result{}, err
-	}
-	result.Received, result.Upload = t.feed.position().offset, string(t.id)
-	return result, nil
 }

@@ -146,28 +146,3 @@ func report(x *uploadwire.Exchange, now position) {
 func conflict(offset int64) *uploadwire.Refusal {
 	return uploadwire.Refusef(http.StatusConflict, "this request does not continue the %d bytes received so far; ask for the offset and go on from there", offset)
 }
-
-// maxMemos bounds how many resumable uploads are remembered.
-const maxMemos = 64
-
-// memo is what an upload's ID does not say about it.
-type memo struct {
-	id       uploadwire.ID
-	metadata string
-	// failure is why the upload is over, if it is.
-	failure *uploadwire.Refusal
-}
-
-// history holds the memos of the latest uploads, oldest first.
-type history []*memo
-
-// of returns the memo for id, which may be a new one.
-func (h *history) of(id uploadwire.ID) *memo {
-	for _, known := range *h {
-		if known.id == id {
-			return known
-		}
-	}
-	*h = append((*h)[max(0, len(*h)+1-maxMemos):], &memo{id: id})
-	return (*h)[len(*h)-1]
-}
