@@ -66,8 +66,8 @@ func (p permanent) Unwrap() error { return p.error }
 // Permanent marks an error that trying again would only repeat.
 func Permanent(err error) error { return permanent{err} }
 
-// IsPermanent reports whether err went through Permanent.
-func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }
+// isPermanent reports whether err went through Permanent.
+func isPermanent(err error) bool { return errors.As(err, new(permanent)) }
 
 type sender struct {
 	Upload
@@ -93,7 +93,7 @@ func Send(ctx context.Context, upload Upload) error {
 		confirmed := s.hashed
 		err := s.attempt(ctx, failures%rerouteEvery == rerouteEvery-1)
 		switch {
-		case err == nil || IsPermanent(err):
+		case err == nil || isPermanent(err):
 			return err
 		case ctx.Err() != nil:
 			return context.Cause(ctx)

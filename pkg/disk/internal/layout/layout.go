@@ -13,8 +13,8 @@ import (
 const (
 	// Sector is the unit in which most formats count.
 	Sector = 512
-	// MaxDisk is the largest disk of any of these formats: VHDX's 64 TiB.
-	MaxDisk = 64 << 40
+	// maxDisk is the largest disk of any of these formats: VHDX's 64 TiB.
+	maxDisk = 64 << 40
 	// MaxOffset is far past the end of any image, and low enough that sums cannot overflow.
 	MaxOffset = 1 << 56
 
@@ -45,7 +45,7 @@ func (m *Image) Declare(size uint64) error {
 	if size == 0 {
 		return m.Corrupt("its disk has a size of 0")
 	}
-	if size > MaxDisk {
+	if size > maxDisk {
 		return fault.Errorf(fault.Unsupported, "the %s image claims a disk of %d bytes; the limit is 64 TiB", m.name, size)
 	}
 	m.size = int64(size)

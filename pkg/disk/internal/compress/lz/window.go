@@ -20,8 +20,8 @@ const (
 	trialSize  = 2 << 20
 )
 
-// ErrDistance is a match that reaches back further than the data does.
-var ErrDistance = errors.New("a match reaches back too far")
+// errDistance is a match that reaches back further than the data does.
+var errDistance = errors.New("a match reaches back too far")
 
 // Window is a decoder's output, which its matches refer to. Output grows at Pos
 // in chunks; when the next one would not fit, Pos starts again at 0 and the
@@ -72,7 +72,7 @@ func (w *Window) Reserve(n int) bool {
 // loops copy short matches themselves, and leave the others to it.
 func (w *Window) Match(pos, dist, length int) error {
 	if dist <= 0 {
-		return ErrDistance
+		return errDistance
 	}
 	if dist > pos {
 		if w.LapEnd == 0 || dist > w.reach {
@@ -89,7 +89,7 @@ func (w *Window) Match(pos, dist, length int) error {
 
 func (w *Window) tooFar(dist int) error {
 	if w.LapEnd == 0 || int64(dist) > w.wanted {
-		return ErrDistance
+		return errDistance
 	}
 	return fault.Errorf(fault.Unsupported, "the file was compressed with a window of %s, but the memory limit leaves room for %s; "+
 		"raise the limit (for workers, in podResourceRequirements) or compress the file with a smaller window", sizing.Human(w.wanted), sizing.Human(int64(w.reach)))

@@ -31,7 +31,7 @@ func TestWindowWithinTheMemoryLimit(t *testing.T) {
 	if err := w.Match(w.Pos, 2*allowed, 1); fault.KindOf(err) != fault.Unsupported || !strings.Contains(err.Error(), "1.0 GiB") {
 		t.Errorf("past the limit: %v", err)
 	}
-	if err := w.Match(w.Pos, 1<<30+1, 1); !errors.Is(err, ErrDistance) {
+	if err := w.Match(w.Pos, 1<<30+1, 1); !errors.Is(err, errDistance) {
 		t.Errorf("past the window: %v", err)
 	}
 }
