@@ -2,6 +2,7 @@
 package imports
 
 import (
+	"maps"
 	"os/exec"
 	"slices"
 	"strings"
@@ -28,6 +29,7 @@ func list(t *testing.T, field, pattern string) map[string][]string {
 func within(path, root string) bool { return path == root || strings.HasPrefix(path, root+"/") }
 
 func TestDependencies(t *testing.T) {
+	all := list(t, "Deps", "...")
 	rules := map[string][]string{
 		"cmd/decant-worker":  {"k8s.io", "sigs.k8s.io"},
 		"cmd/decant":         {"pkg/disk", "pkg/source", "pkg/volume"},
@@ -36,14 +38,13 @@ func TestDependencies(t *testing.T) {
 		"pkg/source":         {"pkg/disk"},
 		"pkg/disk":           {"pkg/source"},
 		"pkg/volume":         {"pkg/disk", "pkg/source"},
-		"pkg/apis":           {"pkg", "certs", "deploy", "internal/names", "internal/record", "internal/settings"},
+		"pkg/apis":           slices.Collect(maps.Keys(all)),
 	}
 	for _, reconciler := range []string{"config", "datasource", "datavolume", "populate", "storageprofile", "transfer"} {
 		for _, other := range []string{"config", "datasource", "datavolume", "populate", "storageprofile", "transfer"} {
 			rules["pkg/controller/"+reconciler] = append(rules["pkg/controller/"+reconciler], "pkg/controller/"+other, "pkg/webhook", "pkg/apiserver")
 		}
 	}
-	all := list(t, "Deps", "...")
 	for root, banned := range rules {
 		checked := 0
 		for path, dependencies := range all {
