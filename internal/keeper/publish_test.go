@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/certs"
+	"github.com/decant-project/decant/internal/names"
 )
 
 func newCA(t *testing.T, name string) string {
@@ -35,7 +36,7 @@ func TestReplicasWithDifferentUploadCAsAgree(t *testing.T) {
 		for _, k := range replicas {
 			must(t, k.publishForUploads(t.Context(), []byte(serving)))
 		}
-		must(t, env.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: BundleName}, &stored))
+		must(t, env.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: names.UploadBundle}, &stored))
 		return stored
 	}
 	first, second := round(), round()
@@ -43,7 +44,7 @@ func TestReplicasWithDifferentUploadCAsAgree(t *testing.T) {
 		t.Error("the replicas go on writing")
 	}
 	for _, ca := range []string{serving, owns[0], owns[1]} {
-		if n := strings.Count(second.Data[BundleKey], ca); n != 1 {
+		if n := strings.Count(second.Data[names.UploadBundleKey], ca); n != 1 {
 			t.Errorf("the bundle holds a CA %d times", n)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/decant-project/decant/internal/metrics"
 	"github.com/decant-project/decant/internal/record"

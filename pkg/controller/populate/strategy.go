@@ -135,7 +135,7 @@ func (p *plan) undersized() *hold.Hold {
 	}
 	device := p.source.Capacity()
 	asked, enough := cmp.Or(p.request.DiskSize, requestOf(p.claim)), device
-	if p.request.DiskSize == 0 && !origin.IsBlock(p.claim.Spec) {
+	if p.request.DiskSize == 0 && !claimspec.IsBlock(p.claim.Spec) {
 		enough = sizing.Claim(device, p.overhead())
 	}
 	if sizing.RoundUp(asked) >= enough {
