@@ -6,6 +6,8 @@ const (
 	Port = 8443
 	// ProgressPath answers a GET from the control plane with Progress as JSON.
 	ProgressPath = "/progress"
+	// PeerPath takes a PUT from the control plane of what Job.PeerFile is about to hold, so that a copy need not wait for the kubelet.
+	PeerPath = "/peer"
 
 	// CertFile is the worker's certificate in Job.KeysDir, good for serving and as a client.
 	CertFile = "tls.crt"

@@ -219,8 +219,8 @@ func (r *reconciler) observeWork(ctx context.Context, reader *depend.Reader, w *
 		w.term = r.Workers.Term(workerpod.Issuer(pod))
 	}
 	if pod := w.pod(w.workerKind()); pod != nil && workerpod.Running(pod) && workerpod.Issuer(pod) != "" && pod.Status.PodIP != "" {
-		name := worker.Name(w.workerKind(), string(w.claim.UID))
-		w.sample, w.followed = r.progress.Follow(r.leading, w.key, progress.Worker{Pod: pod.UID, IP: pod.Status.PodIP, Name: name}), true
+		target := progress.Worker{Pod: pod.UID, IP: pod.Status.PodIP, Name: worker.Name(w.workerKind(), string(w.claim.UID)), Peer: workerpod.Peer(pod)}
+		w.sample, w.followed = r.progress.Follow(r.leading, w.key, target), true
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 
-
 	"github.com/decant-project/decant/internal/metrics"
 	"github.com/decant-project/decant/internal/record"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"

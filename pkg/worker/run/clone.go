@@ -1,9 +1,11 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -11,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/decant-project/decant/internal/bulk"
 	"github.com/decant-project/decant/pkg/source/peer"
 	"github.com/decant-project/decant/pkg/worker"
 )
@@ -19,6 +22,7 @@ const (
 	peerPollInterval = 50 * time.Millisecond
 	peerDialTimeout  = 5 * time.Second
 	maxPeerPause     = time.Second
+	maxAddress       = 256
 )
 
 func (a attempt) send(ctx context.Context) (worker.Result, error) {
@@ -49,9 +53,11 @@ func (a attempt) receive(ctx context.Context) (worker.Result, error) {
 		return worker.Result{}, err
 	}
 	config.ServerName = worker.Name(worker.Send, a.ClaimUID)
-	sender := &sender{file: a.PeerFile, dialer: tls.Dialer{NetDialer: &net.Dialer{Timeout: peerDialTimeout}, Config: config}}
+	sender := &sender{file: a.PeerFile, config: config}
+	sender.told.Store(new(""))
 	sender.note("waiting for the pod that reads the source to start")
-	server, err := a.listen(func() worker.Progress { return *sender.progress.Load() })
+	server, err := a.listen(func() worker.Progress { return *sender.progress.Load() },
+		route{"PUT " + worker.PeerPath, worker.ControlPlaneName, http.HandlerFunc(sender.learn)})
 	if err != nil {
 		return worker.Result{}, err
 	}
@@ -72,20 +78,33 @@ func (a attempt) receive(ctx context.Context) (worker.Result, error) {
 // sender is the Send worker as a Receive worker sees it.
 type sender struct {
 	file     string
-	dialer   tls.Dialer
+	told     atomic.Pointer[string]
+	config   *tls.Config
 	progress atomic.Pointer[worker.Progress]
 }
 
 func (s *sender) note(text string) { s.progress.Store(&worker.Progress{Note: text}) }
 
+// learn takes the sender's address from the control plane, ahead of the file.
+func (s *sender) learn(w http.ResponseWriter, request *http.Request) {
+	address, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxAddress))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	s.told.Store(new(string(address)))
+}
+
 // address is read for each connection, since the sender's pod may be replaced.
 func (s *sender) address() string {
 	content, _ := os.ReadFile(s.file)
-	return strings.TrimSpace(string(content))
+	return cmp.Or(strings.TrimSpace(string(content)), *s.told.Load())
 }
 
 func (s *sender) dial(ctx context.Context) (net.Conn, error) {
-	return s.dialer.DialContext(ctx, "tcp", s.address())
+	ctx, cancel := context.WithTimeout(ctx, peerDialTimeout)
+	defer cancel()
+	return bulk.Dial(ctx, s.address(), s.config)
 }
 
 // await returns once the sender answers. It waits for an address without limit,

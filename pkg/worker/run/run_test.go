@@ -224,6 +224,21 @@ func TestClone(t *testing.T) {
 	failed(t, sent(), fault.Transient, "stopped")
 }
 
+func TestCloneNeedNotWaitForTheKubelet(t *testing.T) {
+	authority := newAuthority(t)
+	send, receive := newAttempt(t, worker.Send, claim, authority), newAttempt(t, worker.Receive, claim, authority)
+	must(t, os.WriteFile(send.diskPath(), data, 0o600))
+	receive.PeerFile = filepath.Join(t.TempDir(), "never written")
+	start(t, send)
+	received, _ := start(t, receive)
+	awaitProgress(t, receive, authority, listening)
+	status, reply, err := call(authority.ClientTLS(worker.Name(worker.Receive, claim)), http.MethodPut, "https://"+receive.address+worker.PeerPath, []byte(send.address))
+	if status != http.StatusOK || err != nil {
+		t.Fatalf("got %d %q: %v", status, reply, err)
+	}
+	holds(t, receive, received(), data, len(data))
+}
+
 func TestSenderOfAnotherClaimIsNotHeard(t *testing.T) {
 	authority := newAuthority(t)
 	send, receive := newAttempt(t, worker.Send, "another", authority), newAttempt(t, worker.Receive, claim, authority)

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,7 +26,9 @@ const (
 	firstPoll = time.Second
 	interval  = 2 * time.Second
 	// window is the number of polls that a rate is averaged over.
-	window     = 5
+	window = 5
+	// After maxMisses polls in a row have failed, the last answer no longer stands.
+	maxMisses  = 15
 	answerSize = 16 << 10
 )
 
@@ -35,6 +38,8 @@ type Worker struct {
 	IP  string
 	// Name is the DNS name in its certificate.
 	Name string
+	// Peer is the address of a copy's sender, once that is on its way to the receiver. It is told the same at once.
+	Peer string
 }
 
 // Poller follows at most one worker for each claim.
@@ -93,7 +98,13 @@ func (p *Poller) poll(ctx context.Context, claim types.NamespacedName, f *follow
 		}},
 	}
 	defer client.CloseIdleConnections()
-	rate := speed.Meter{Steps: window}
+	logger := log.FromContext(ctx).V(2).WithValues("claim", claim)
+	if f.Peer != "" {
+		if _, err := call(ctx, client, http.MethodPut, f.IP, worker.PeerPath, f.Peer); err != nil {
+			logger.Info("A copy waits for the kubelet to name its sender", "error", err)
+		}
+	}
+	rate, misses := speed.Meter{Steps: window}, 0
 	for pause := firstPoll; ; pause = interval {
 		select {
 		case <-ctx.Done():
@@ -101,38 +112,49 @@ func (p *Poller) poll(ctx context.Context, claim types.NamespacedName, f *follow
 		case <-time.After(pause):
 		}
 		answer, err := ask(ctx, client, f.IP)
-		if err != nil {
-			log.FromContext(ctx).V(2).Info("A worker's progress is unknown", "claim", claim, "error", err)
+		if err == nil {
+			misses = 0
+			p.note(claim, f, Sample{Progress: answer, Rate: rate.Observe(time.Now(), answer.Done), Known: true})
 			continue
 		}
-		sample := Sample{Progress: answer, Rate: rate.Observe(time.Now(), answer.Done), Known: true}
-		p.mu.Lock()
-		changed := sample != f.latest
-		f.latest = sample
-		p.mu.Unlock()
-		if changed {
-			p.Wake(claim)
+		logger.Info("A worker's progress is unknown", "error", err)
+		if misses++; misses == maxMisses {
+			p.note(claim, f, Sample{})
 		}
 	}
 }
 
+func (p *Poller) note(claim types.NamespacedName, f *followed, sample Sample) {
+	p.mu.Lock()
+	changed := sample != f.latest
+	f.latest = sample
+	p.mu.Unlock()
+	if changed {
+		p.Wake(claim)
+	}
+}
+
 func ask(ctx context.Context, client *http.Client, ip string) (answer worker.Progress, err error) {
-	url := "https://" + net.JoinHostPort(ip, strconv.Itoa(worker.Port)) + worker.ProgressPath
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	body, err := call(ctx, client, http.MethodGet, ip, worker.ProgressPath, "")
+	if err == nil {
+		err = json.Unmarshal(body, &answer)
+	}
+	return answer, err
+}
+
+func call(ctx context.Context, client *http.Client, method, ip, path, body string) ([]byte, error) {
+	url := "https://" + net.JoinHostPort(ip, strconv.Itoa(worker.Port)) + path
+	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 	if err != nil {
-		return answer, err
+		return nil, err
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return answer, err
+		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
-		return answer, fmt.Errorf("the worker answered %d", response.StatusCode)
+		return nil, fmt.Errorf("the worker answered %d", response.StatusCode)
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, answerSize))
-	if err != nil {
-		return answer, err
-	}
-	return answer, json.Unmarshal(body, &answer)
+	return io.ReadAll(io.LimitReader(response.Body, answerSize))
 }

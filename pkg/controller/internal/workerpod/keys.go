@@ -70,8 +70,11 @@ func (b *builder) addPeer() {
 	b.job.PeerFile = dir + "/" + file.Path
 }
 
-// Introduced reports whether a receiver has been given a sender's address.
-func Introduced(receiver *corev1.Pod) bool { return receiver.Annotations[peerAnnotation] != "" }
+// Peer returns the sender's address that a receiver has been given, if any.
+func Peer(receiver *corev1.Pod) string { return receiver.Annotations[peerAnnotation] }
+
+// Introduced reports whether a receiver has been given one.
+func Introduced(receiver *corev1.Pod) bool { return Peer(receiver) != "" }
 
 // Introduce returns a copy of receiver that knows where sender listens.
 func Introduce(receiver, sender *corev1.Pod, now time.Time) *corev1.Pod {
@@ -84,11 +87,11 @@ func Introduce(receiver, sender *corev1.Pod, now time.Time) *corev1.Pod {
 // Reminder returns when a receiver that has not begun should be introduced again, if at all. A kubelet that
 // is busy starting a pod can miss a change to it until its next resync, over a minute later. Any new change makes it look.
 func Reminder(receiver *corev1.Pod) (at time.Time, due bool) {
-	const most = 6
+	const most = 5
 	told := strings.Fields(receiver.Annotations[toldAnnotation])
 	if len(told) == 0 || len(told) >= most {
 		return at, false
 	}
 	last, err := time.Parse(time.RFC3339Nano, told[len(told)-1])
-	return last.Add(time.Second << (len(told) - 1)), err == nil
+	return last.Add(time.Second << len(told)), err == nil
 }
