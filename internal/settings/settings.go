@@ -183,3 +183,11 @@ func (s Settings) Overheads(classes []storagev1.StorageClass) *cdiv1.FilesystemO
 func (s Settings) overheadOf(class string) cdiv1.Percent {
 	return cmp.Or(s.overhead.StorageClass[class], s.overhead.Global, defaultOverhead)
 }
+
+// Adopts reports whether a DataVolume with these annotations may take over an
+// existing claim. Its own word beats the feature gate, and one that is not true is a no.
+func (s Settings) Adopts(annotations map[string]string) bool {
+	text, set := annotations[names.AllowClaimAdoption]
+	allowed, _ := strconv.ParseBool(text)
+	return allowed || !set && s.ClaimAdoption
+}

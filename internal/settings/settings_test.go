@@ -101,3 +101,17 @@ func TestTLSProfiles(t *testing.T) {
 	check(t, "custom with no cipher for 1.2", profile(`type: Custom, custom: {minTLSVersion: VersionTLS12, ciphers: [TLS_AES_128_GCM_SHA256]}`),
 		worker.TLS{MinVersion: tls.VersionTLS13})
 }
+
+func TestAdopts(t *testing.T) {
+	for _, gate := range []bool{false, true} {
+		s := settings.Settings{ClaimAdoption: gate}
+		if s.Adopts(nil) != gate {
+			t.Errorf("with no annotation, the gate's %v does not decide", gate)
+		}
+		for text, want := range map[string]bool{"true": true, "false": false, "maybe": false, "": false} {
+			if s.Adopts(map[string]string{"cdi.kubevirt.io/allowClaimAdoption": text}) != want {
+				t.Errorf("with the gate %v, %q does not mean %v", gate, text, want)
+			}
+		}
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -119,10 +118,6 @@ func (a admitter) claimInTheWay(ctx context.Context, volume *cdiv1.DataVolume) (
 }
 
 func (a admitter) adopts(ctx context.Context, volume *cdiv1.DataVolume) (bool, error) {
-	if text, set := volume.Annotations[names.AllowClaimAdoption]; set {
-		allowed, _ := strconv.ParseBool(text)
-		return allowed, nil
-	}
 	s, err := settings.Load(ctx, a.Reader)
-	return s.ClaimAdoption, err
+	return s.Adopts(volume.Annotations), err
 }

@@ -151,12 +151,7 @@ func (p *plan) adopts() bool {
 	return true
 }
 
-func (w *world) mayAdopt() bool {
-	if allowed, err := strconv.ParseBool(w.volume.Annotations[names.AllowClaimAdoption]); err == nil {
-		return allowed
-	}
-	return w.settings.ClaimAdoption
-}
+func (w *world) mayAdopt() bool { return w.settings.Adopts(w.volume.Annotations) }
 
 func (w *world) ownerReference() metav1.OwnerReference {
 	return *metav1.NewControllerRef(w.volume, cdiv1.SchemeGroupVersion.WithKind(request.DataVolumeKind))
