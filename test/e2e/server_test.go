@@ -102,6 +102,11 @@ func TestServerMetricsNeedARoleAndAnswerEveryQuery(t *testing.T) {
 			t.Fatal("a label holds a namespace's name")
 		}
 		var errs []error
+		for _, counter := range []string{"decant_transfer_failures_total", "decant_tokens_refused_total"} {
+			if !regexp.MustCompile(counter + `{.*} [1-9]`).MatchString(served) {
+				errs = append(errs, fmt.Errorf("%s has counted nothing", counter))
+			}
+		}
 		for _, query := range queries {
 			errs = append(errs, serverAnswers(served, query))
 		}
