@@ -139,7 +139,7 @@ func didNotFit(w *world) {
 }
 
 func introduced(w *world) {
-	*w.pod(worker.Receive) = *workerpod.Introduce(w.pod(worker.Receive), w.pod(worker.Send), noon.Add(-time.Second))
+	*w.pod(worker.Receive) = *workerpod.Introduce(w.pod(worker.Receive), w.pod(worker.Send), noon.Add(-2*time.Second))
 }
 
 func midway(w *world) { w.sample.Known, w.sample.Done = true, 1 }
