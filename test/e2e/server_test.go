@@ -92,7 +92,11 @@ func TestServerMetricsNeedARoleAndAnswerEveryQuery(t *testing.T) {
 	rig.Eventually(t, func() error {
 		var served string
 		for _, pod := range servers {
-			_, body := ns.AskReplica(t, pod, http.MethodGet, ":8443/metrics", account)
+			// A replica remembers its refusal for a while, and that names the account.
+			status, body := ns.AskReplica(t, pod, http.MethodGet, ":8443/metrics", account)
+			if status != http.StatusOK {
+				return fmt.Errorf("%s answers %d: %s", pod.Name, status, body)
+			}
 			served += body
 		}
 		if succeeded := regexp.MustCompile(`decant_datavolumes{phase="Succeeded"} [1-9]`).FindAllString(served, -1); len(succeeded) != 1 {
