@@ -43,6 +43,7 @@ func TestUploadTokenExpires(t *testing.T) {
 	t.Parallel()
 	ns, disk := rig.NewNamespace(t), uploadNoise(2, rig.MiB)
 	u := uploadTarget(ns, rig.Block)
+	u.client.Timeout = 8 * time.Minute
 	rest, answer := u.begin(nil, len(disk))
 	sent := 0
 	// The upload that began in time goes on, at a few bytes a second.

@@ -113,6 +113,7 @@ func (u *uploader) begin(start []byte, length int) (rest *io.PipeWriter, answer 
 	done := make(chan uploadAnswer, 1)
 	go func() {
 		done <- u.try(http.MethodPost, "/v1beta1/upload", io.MultiReader(bytes.NewReader(start), reader), length)
+		reader.CloseWithError(errors.New("the request is over"))
 	}()
 	return writer, done
 }
