@@ -3,6 +3,9 @@ package names
 // SelectedNode is where the scheduler notes the node of a late-binding claim's consumer.
 const SelectedNode = "volume.kubernetes.io/selected-node"
 
+// StorageProvisioner is where the volume binder notes who is to make a claim's volume.
+const StorageProvisioner = "volume.kubernetes.io/storage-provisioner"
+
 // NoProvisioner is the provisioner of a class whose volumes are all made by hand.
 const NoProvisioner = "kubernetes.io/no-provisioner"
 

@@ -34,7 +34,7 @@ func (r *reconciler) act(ctx context.Context, p *plan) error {
 	}
 	r.admit(p)
 	err := r.add(ctx, p)
-	if change.IsStale(err) {
+	if change.IsStale(err) || err == nil && p.yieldsToBinder() {
 		return err
 	}
 	if refused, ok := errors.AsType[refusal](err); ok && p.reports {
