@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -123,7 +124,7 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Method == http.MethodGet {
 		response, err := l.next.RoundTrip(request)
 		if err == nil && request.URL.Query().Get("watch") == "true" {
-			response.Body = lagging{response.Body, l.lag}
+			response.Body = &lagging{ReadCloser: response.Body, lag: l.lag, listing: request.URL.Query().Get("sendInitialEvents") == "true"}
 		}
 		return response, err
 	}
@@ -156,10 +157,20 @@ func (p *process) fatal(write *http.Request) bool {
 type lagging struct {
 	io.ReadCloser
 	lag func() time.Duration
+	// listing holds while the watch sends what exists already. The controller waits
+	// for all of that, so a lag would only make each start slower than the last.
+	listing bool
+	tail    string
 }
 
-func (l lagging) Read(buffer []byte) (int, error) {
+func (l *lagging) Read(buffer []byte) (int, error) {
 	n, err := l.ReadCloser.Read(buffer)
-	time.Sleep(l.lag())
+	if !l.listing {
+		time.Sleep(l.lag())
+		return n, err
+	}
+	const end = metav1.InitialEventsAnnotationKey
+	seen := l.tail + string(buffer[:n])
+	l.listing, l.tail = !strings.Contains(seen, end), seen[max(0, len(seen)-len(end)):]
 	return n, err
 }
