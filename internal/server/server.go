@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"runtime/debug"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -45,10 +43,7 @@ type replica struct {
 
 func run(ctx context.Context, o options) error {
 	klog.FromContext(ctx).Info("Starting", "version", version.String(), "workerImage", o.workerImage)
-	// The heap is mostly cache, and by default as much again would be garbage.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
+	go keepMemorySmall(ctx)
 	r, err := newReplica(ctx, o)
 	if err != nil {
 		return err
