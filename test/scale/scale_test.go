@@ -90,12 +90,13 @@ func measureFleet(b *testing.B, cluster *sim.Cluster, program string, size int) 
 	return l
 }
 
-// measureUnrelated compares two leaders that have just started, since what the
+// measureUnrelated compares two leaders that have started and then idled, since what the
 // garbage collector has left from the fleet's creation would hide the difference.
 func measureUnrelated(b *testing.B, cluster *sim.Cluster, l *leader) {
 	l.stop()
 	writes := l.writes()
 	l = startLeader(b, cluster, l.program)
+	time.Sleep(*idleTime)
 	without := l.memory("RssAnon")
 	b.ReportMetric(l.writes()-writes, "restart-writes")
 	b.ReportMetric(without, "restart-anon-MiB")
@@ -112,7 +113,9 @@ func measureUnrelated(b *testing.B, cluster *sim.Cluster, l *leader) {
 		}}
 	})
 	l.stop()
-	b.ReportMetric(startLeader(b, cluster, l.program).memory("RssAnon")-without, "unrelated-anon-MiB")
+	l = startLeader(b, cluster, l.program)
+	time.Sleep(*idleTime)
+	b.ReportMetric(l.memory("RssAnon")-without, "unrelated-anon-MiB")
 }
 
 func namespace(i int) string { return fmt.Sprint("tenant-", i%namespaces) }
