@@ -3,6 +3,7 @@
 package install
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,12 +35,12 @@ func awaitRollout(t *testing.T) {
 	rig.Connect(t).AwaitServers(t)
 }
 
-// awaitOldPodsGone returns once no replica is left draining.
+// awaitOldPodsGone returns once no replica is left draining. It works in a cleanup too.
 func awaitOldPodsGone(t *testing.T) {
 	t.Helper()
 	rig.Eventually(t, func() error {
 		var pods corev1.PodList
-		err := rig.Connect(t).Client.List(t.Context(), &pods, client.InNamespace(rig.InstallNamespace))
+		err := rig.Connect(t).Client.List(context.WithoutCancel(t.Context()), &pods, client.InNamespace(rig.InstallNamespace))
 		for _, pod := range pods.Items {
 			if pod.DeletionTimestamp != nil {
 				err = fmt.Errorf("%s is still there", pod.Name)
