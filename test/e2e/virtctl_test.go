@@ -152,6 +152,11 @@ func TestVirtctlCalls(t *testing.T) {
 	bareClaim := func(options ...rig.Option) func(*rig.Namespace) {
 		return func(ns *rig.Namespace) { ns.Create(rig.Claim("v", options...)) }
 	}
+	// Annotating a claim in the moment of its creation would race with Kubernetes' binder.
+	boundClaim := func(ns *rig.Namespace) {
+		bareClaim(rig.Block)(ns)
+		ns.AwaitBound("v")
+	}
 	late, bindNow := rig.Class(rig.LateClass), rig.Annotate(virtctlBindNow, "")
 	for name, tc := range map[string]struct {
 		before  func(*rig.Namespace)
@@ -169,7 +174,7 @@ func TestVirtctlCalls(t *testing.T) {
 		"pvc":                             {command: virtctl{pvcMode: true}},
 		"pvc --force-bind":                {command: virtctl{pvcMode: true, forceBind: true, class: rig.LateClass}},
 		"pvc, some other claim":           {before: bareClaim(late), command: virtctl{pvcMode: true}, want: errVirtctlNoTarget},
-		"pvc --no-create":                 {before: bareClaim(rig.Block), command: virtctl{pvcMode: true, noCreate: true}},
+		"pvc --no-create":                 {before: boundClaim, command: virtctl{pvcMode: true, noCreate: true}},
 		"pvc --no-create --force-bind":    {before: bareClaim(rig.Block, late, bindNow), command: virtctl{pvcMode: true, noCreate: true, forceBind: true}},
 		"pvc --no-create, a DataVolume's": {before: waiting(rig.Block), command: virtctl{pvcMode: true, noCreate: true}},
 	} {
