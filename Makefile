@@ -11,7 +11,7 @@ OPERATIONS ?= 200
 FAULTS ?= 50
 FUZZTIME ?= 30s
 
-.PHONY: help build $(PROGRAMS) generate verify lint dist dist-quick push demo demo-stop test test-long chaos fuzz bench bench-data bench-control corpus
+.PHONY: help build $(PROGRAMS) generate verify lint dist dist-quick push demo demo-vm demo-stop test test-long chaos fuzz bench bench-data bench-control corpus
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-15s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -44,6 +44,10 @@ push: ## Publish the image as IMAGE=registry/name:tag, and write its manifest
 
 demo: ## Start a local cluster, install Decant, and import, upload and clone a disk
 	@test/demo/demo.sh
+
+demo-vm: dist-quick bin/kubectl-decant ## Run the demo on a cgroup v2 kernel, in QEMU
+	@test/cluster/tools.sh cluster vm
+	@test/cluster/vm.sh 'test/demo/demo.sh --built'
 
 demo-stop: ## Remove the demo's cluster
 	test/cluster/cluster.sh down

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Starts the local cluster and installs Decant. Then it imports, uploads and
 # clones a disk, and compares the bytes each time. The cluster stays up.
+# With --built it installs and builds nothing, for a guest that has no network.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 cluster=test/cluster/cluster.sh
@@ -11,9 +12,11 @@ fail() { echo "$*" >&2 && exit 1; }
 if [[ -z ${DECANT_INSIDE:-} ]]; then
 	[[ $(uname) == Linux && $EUID == 0 ]] ||
 		fail "The demo runs real pods, which takes Linux and root: sudo env \"PATH=\$PATH\" make demo"
-	test/cluster/tools.sh cluster
-	title "Building Decant"
-	make --no-print-directory dist-quick bin/kubectl-decant
+	if [[ ${1:-} != --built ]]; then
+		test/cluster/tools.sh cluster
+		title "Building Decant"
+		make --no-print-directory dist-quick bin/kubectl-decant
+	fi
 	title "Starting a one-node cluster, and applying dist/decant.yaml"
 	$cluster up
 	test/cluster/deploy.sh
@@ -39,7 +42,7 @@ compare() {
 		      command: [sh, -c, sha256sum </volume/disk.img]
 		      volumeMounts: [{name: disk, mountPath: /volume}]
 	END
-	kubectl -n "$1" wait pod/reader --for 'jsonpath={.status.phase}=Succeeded' --timeout 2m >/dev/null
+	kubectl -n "$1" wait pod/reader --for 'jsonpath={.status.phase}=Succeeded' --timeout "${DECANT_PATIENCE:-180}s" >/dev/null
 	local got
 	got=$(kubectl -n "$1" logs reader)
 	kubectl -n "$1" delete pod reader >/dev/null
