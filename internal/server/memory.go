@@ -16,12 +16,15 @@ const (
 	burstBytes = 64 << 20
 )
 
-// keepMemorySmall runs until ctx ends. The heap is mostly cache, and by default as much again
-// would be garbage. The runtime also holds on to what a burst of work took, for minutes after it.
-func keepMemorySmall(ctx context.Context) {
+// collectSooner suits a heap that is mostly cache: by default as much again would be garbage.
+func collectSooner() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
 	}
+}
+
+// releaseAfterBursts runs until ctx ends. The runtime would hold on to what a burst of work took, for minutes after it.
+func releaseAfterBursts(ctx context.Context) {
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var watch burstWatch
 	for {

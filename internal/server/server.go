@@ -43,7 +43,8 @@ type replica struct {
 
 func run(ctx context.Context, o options) error {
 	klog.FromContext(ctx).Info("Starting", "version", version.String(), "workerImage", o.workerImage)
-	go keepMemorySmall(ctx)
+	collectSooner()
+	go releaseAfterBursts(ctx)
 	r, err := newReplica(ctx, o)
 	if err != nil {
 		return err
