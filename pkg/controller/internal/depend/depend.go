@@ -4,6 +4,7 @@ package depend
 
 import (
 	"context"
+	"hash/maphash"
 	"reflect"
 	"slices"
 	"strings"
@@ -17,11 +18,24 @@ import (
 // subject is one object, or with no name a list, which an index may narrow.
 type subject struct{ kind, namespace, name, selector string }
 
+// digest stands for a subject, in an eighth of its memory. If two collide, someone is woken for nothing.
+type digest uint64
+
+var seed = maphash.MakeSeed()
+
+func (s subject) digest() digest { return digest(maphash.Comparable(seed, s)) }
+
+// reading is what one reconcile read.
+type reading struct {
+	key      types.NamespacedName
+	subjects []digest
+}
+
 // Tracker remembers what each reconcile of one controller read last. Its zero value is ready.
 type Tracker struct {
 	mu      sync.Mutex
-	readers map[subject]map[types.NamespacedName]struct{}
-	read    map[types.NamespacedName][]subject
+	readers map[digest]map[*reading]struct{}
+	read    map[types.NamespacedName]*reading
 	// inLine are the members of a crowd whose turn has yet to come.
 	inLine map[types.NamespacedName]bool
 }
@@ -36,8 +50,12 @@ func (t *Tracker) Begin(key types.NamespacedName, from client.Reader) *Reader {
 func (t *Tracker) Forget(key types.NamespacedName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, s := range t.read[key] {
-		if delete(t.readers[s], key); len(t.readers[s]) == 0 {
+	last := t.read[key]
+	if last == nil {
+		return
+	}
+	for _, s := range last.subjects {
+		if delete(t.readers[s], last); len(t.readers[s]) == 0 {
 			delete(t.readers, s)
 		}
 	}
@@ -50,26 +68,30 @@ func (t *Tracker) Noted(topic string, name types.NamespacedName) []reconcile.Req
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var requests []reconcile.Request
-	for key := range t.readers[subject{kind: topic, namespace: name.Namespace, name: name.Name}] {
-		requests = append(requests, reconcile.Request{NamespacedName: key})
+	for reader := range t.readers[subject{kind: topic, namespace: name.Namespace, name: name.Name}.digest()] {
+		requests = append(requests, reconcile.Request{NamespacedName: reader.key})
 	}
 	return requests
 }
 
-func (t *Tracker) add(key types.NamespacedName, s subject) {
+func (t *Tracker) add(key types.NamespacedName, s digest) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if slices.Contains(t.read[key], s) {
-		return
-	}
 	if t.read == nil {
-		t.read, t.readers = map[types.NamespacedName][]subject{}, map[subject]map[types.NamespacedName]struct{}{}
+		t.read, t.readers = map[types.NamespacedName]*reading{}, map[digest]map[*reading]struct{}{}
 		t.inLine = map[types.NamespacedName]bool{}
 	}
-	if t.readers[s] == nil {
-		t.readers[s] = map[types.NamespacedName]struct{}{}
+	reader := t.read[key]
+	if reader == nil {
+		reader = &reading{key: key}
+		t.read[key] = reader
+	} else if slices.Contains(reader.subjects, s) {
+		return
 	}
-	t.read[key], t.readers[s][key] = append(t.read[key], s), struct{}{}
+	if t.readers[s] == nil {
+		t.readers[s] = map[*reading]struct{}{}
+	}
+	reader.subjects, t.readers[s][reader] = append(reader.subjects, s), struct{}{}
 }
 
 // Reader notes each read before making it, so that no change can slip between the two.
@@ -94,13 +116,13 @@ func (r *Reader) List(ctx context.Context, list client.ObjectList, options ...cl
 			s.selector = term.Field + "=" + term.Value
 		}
 	}
-	r.tracker.add(r.key, s)
+	r.tracker.add(r.key, s.digest())
 	return r.from.List(ctx, list, options...)
 }
 
 // Note records a read of something that is not in the cache.
 func (r *Reader) Note(topic string, name types.NamespacedName) {
-	r.tracker.add(r.key, subject{kind: topic, namespace: name.Namespace, name: name.Name})
+	r.tracker.add(r.key, subject{kind: topic, namespace: name.Namespace, name: name.Name}.digest())
 }
 
 func kindOf(object any) string { return reflect.TypeOf(object).Elem().Name() }

@@ -65,8 +65,9 @@ func (t *Tracker) schedule(subjects map[subject]bool) map[types.NamespacedName]t
 	defer t.mu.Unlock()
 	waits := map[types.NamespacedName]time.Duration{}
 	for s := range subjects {
-		readers := t.readers[s]
-		for key := range readers {
+		readers := t.readers[s.digest()]
+		for reader := range readers {
+			key := reader.key
 			if len(readers) <= crowd {
 				waits[key] = 0
 			} else if _, woken := waits[key]; !woken && !t.inLine[key] {
