@@ -21,6 +21,7 @@ import (
 
 	"github.com/decant-project/decant/internal/names"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/compact"
 )
 
 // Scheme returns the kinds that Decant reads and writes.
@@ -56,7 +57,7 @@ func ManagerOptions(namespace string) manager.Options {
 	}
 }
 
-// trim drops what no reconciler reads.
+// trim drops what no reconciler reads, and makes the rest small.
 func trim(item any) (any, error) {
 	if object, ok := item.(metav1.Object); ok {
 		object.SetManagedFields(nil)
@@ -71,6 +72,7 @@ func trim(item any) (any, error) {
 	case *corev1.Event:
 		return trimEvent(object), nil
 	}
+	compact.Object(item)
 	return item, nil
 }
 
