@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"os"
 	"syscall"
 )
 
@@ -44,6 +45,12 @@ func (e *Error) Unwrap() error { return e.Err }
 // Errorf formats an error of the given kind. It understands %w.
 func Errorf(kind Kind, format string, args ...any) error {
 	return &Error{Kind: kind, Err: fmt.Errorf(format, args...)}
+}
+
+// DeviceDenied explains err, the refusal to open a block device.
+func DeviceDenied(err error) error {
+	return Errorf(Access, "user %d may not open the block device; in a pod that takes "+
+		"device_ownership_from_security_context = true in the node's containerd or CRI-O configuration: %w", os.Getuid(), err)
 }
 
 // KindOf returns the outermost kind in err's chain. An error without one is

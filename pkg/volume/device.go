@@ -44,8 +44,7 @@ func openDevice(opts Options) (*Volume, error) {
 	file, err := os.OpenFile(opts.Path, os.O_RDWR|os.O_EXCL, 0)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return nil, fault.Errorf(fault.Access, "user %d may not open the block device; in a pod that takes "+
-			"device_ownership_from_security_context = true in the node's containerd or CRI-O configuration: %w", os.Getuid(), err)
+		return nil, fault.DeviceDenied(err)
 	case errors.Is(err, syscall.EBUSY):
 		return nil, fmt.Errorf("%s is mounted, or another process is still writing it", opts.Path)
 	case err != nil:

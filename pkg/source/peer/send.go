@@ -64,8 +64,7 @@ func send(out *encoder, source worker.Volume, toBlock bool) error {
 func sendDevice(scan *scanner, path string) error {
 	device, err := os.Open(path)
 	if errors.Is(err, fs.ErrPermission) {
-		return fault.Errorf(fault.Access, "user %d may not open the block device; in a pod that takes "+
-			"device_ownership_from_security_context = true in the node's containerd or CRI-O configuration: %w", os.Getuid(), err)
+		return fault.DeviceDenied(err)
 	} else if err != nil {
 		return err
 	}
