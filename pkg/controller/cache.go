@@ -24,8 +24,8 @@ import (
 	"github.com/decant-project/decant/pkg/controller/internal/compact"
 )
 
-// Scheme returns the kinds that Decant reads and writes.
-func Scheme() *runtime.Scheme {
+// newScheme returns the kinds that Decant reads and writes.
+func newScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, storagev1.AddToScheme, networkingv1.AddToScheme,
 		authorizationv1.AddToScheme, coordinationv1.AddToScheme, snapshotv1.AddToScheme, cdiv1.AddToScheme)
@@ -42,7 +42,7 @@ func ManagerOptions(namespace string) manager.Options {
 	utilruntime.Must(err)
 	installOnly := cache.ByObject{Namespaces: map[string]cache.Config{namespace: {}}}
 	return manager.Options{
-		Scheme:  Scheme(),
+		Scheme:  newScheme(),
 		Metrics: metricsserver.Options{BindAddress: "0"},
 		Client:  client.Options{FieldOwner: "decant", Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
 		Cache: cache.Options{
