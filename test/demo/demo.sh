@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Starts the local cluster and installs Decant. Then it imports, uploads and
 # clones a disk, and compares the bytes each time. The cluster stays up.
-# With --built it installs and builds nothing, for a guest that has no network.
+# With --built, for vm.sh, it installs and builds nothing, and removes the cluster.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 cluster=test/cluster/cluster.sh
@@ -20,7 +20,21 @@ if [[ -z ${DECANT_INSIDE:-} ]]; then
 	title "Starting a one-node cluster, and applying dist/decant.yaml"
 	$cluster up
 	test/cluster/deploy.sh
-	exec $cluster exec env "PATH=$PWD/bin:$PATH" test/demo/demo.sh
+	$cluster exec env "PATH=$PWD/bin:$PATH" test/demo/demo.sh
+	if [[ ${1:-} == --built ]]; then
+		title "Removing the cluster"
+		exec $cluster down
+	fi
+	title "The cluster is still up"
+	cat <<-END
+		Look around, as root:
+		  $cluster exec kubectl get datavolumes,pvc -A
+		  $cluster exec bin/kubectl-decant status imported -n golden
+		  $cluster exec bash
+		Remove it:
+		  make demo-stop
+	END
+	exit
 fi
 
 top=$PWD work=$DECANT_INSIDE/demo
@@ -104,13 +118,3 @@ echo '$ kubectl decant share imported --with tenant -n golden >token'
 kubectl decant share imported --with tenant -n golden >token
 show kubectl decant clone cloned golden/imported --clone-token-file token "${shape[@]}" -n tenant --as alice
 compare tenant cloned
-
-title "The cluster is still up"
-cat <<END
-Look around, as root:
-  $cluster exec kubectl get datavolumes,pvc -A
-  $cluster exec bin/kubectl-decant status imported -n golden
-  $cluster exec bash
-Remove it:
-  make demo-stop
-END
