@@ -10,8 +10,9 @@ SEED ?= 1
 OPERATIONS ?= 200
 FAULTS ?= 50
 FUZZTIME ?= 30s
+THRICE := -run '^$$' -bench . -benchtime 1x -count 3
 
-.PHONY: help build $(PROGRAMS) generate verify lint dist dist-quick push demo demo-vm demo-stop test test-long chaos fuzz bench bench-data bench-control corpus
+.PHONY: help build $(PROGRAMS) generate verify lint dist dist-quick push demo demo-vm demo-stop test test-long chaos fuzz bench bench-data bench-control bench-fleet bench-cluster corpus
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-15s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -64,14 +65,19 @@ chaos: ## Run OPERATIONS operations under FAULTS faults, drawn from SEED
 fuzz: ## Run each fuzz test for FUZZTIME
 	@hack/fuzz.sh $(FUZZTIME)
 
-bench: bench-data bench-control ## Run both sets of benchmarks
+bench: bench-data bench-control ## Run every benchmark
 
 bench-data: corpus bin/decant-worker ## Measure the data path beside qemu-img, pigz, zstd and xz
 	go run ./test/bench $(BENCHFLAGS)
 
-bench-control: ## Measure 1,000 and 10,000 simulated volumes, and 50 real imports
+bench-control: bench-cluster bench-fleet ## Run the two below
+
+bench-cluster: corpus ## Measure an install, imports and clones beside idle pods
+	@DECANT_LONG=1 test/run.sh ./test/e2e $(THRICE)
+	@test/run.sh ./test/install $(THRICE)
+
+bench-fleet: ## Measure 1,000 and 10,000 simulated volumes
 	@test/run.sh ./test/scale -run '^$$' -bench . -benchtime 1x -timeout 2h
-	@DECANT_LONG=1 test/run.sh ./test/e2e -v -run '^TestCrowdOfImports$$'
 
 corpus:
 	@test/cluster/tools.sh test

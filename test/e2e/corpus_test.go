@@ -16,7 +16,7 @@ import (
 )
 
 // serveCorpus serves the corpus. Below /plain/ there are no ranges.
-func serveCorpus(t *testing.T) (dir, url string) {
+func serveCorpus(t testing.TB) (dir, url string) {
 	dir = long.Corpus(t)
 	files := http.FileServer(http.Dir(dir))
 	mux := http.NewServeMux()

@@ -5,50 +5,26 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/decant-project/decant/internal/testing/long"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/test/internal/rig"
 )
 
-// The times are logged for a person to compare, and decide nothing.
 func TestCrowdOfImports(t *testing.T) {
 	long.Only(t)
 	rig.Serial(t)
 	const crowd = 50
 	disk := rig.Disk(110, rig.MiB)
 	source := rig.HTTP(rig.Publish(t, disk))
-	timed := func(start func(name string), done func(name string)) time.Duration {
-		began := time.Now()
-		for _, step := range []func(string){start, done} {
-			for i := range crowd {
-				step(fmt.Sprint("v", i))
-			}
-		}
-		return time.Since(began).Round(100 * time.Millisecond)
-	}
-
 	ns := rig.NewNamespace(t)
-	imports := timed(func(name string) { ns.Create(rig.DataVolume(name, source)) }, func(name string) { ns.Succeeds(name) })
 	for i := range crowd {
+		ns.Create(rig.DataVolume(fmt.Sprint("v", i), source))
+	}
+	for i := range crowd {
+		ns.Succeeds(fmt.Sprint("v", i))
 		ns.Holds(fmt.Sprint("v", i), disk)
 	}
 	ns.NoLitter()
-
-	idle := rig.NewNamespace(t)
-	floor := timed(func(name string) {
-		idle.Create(rig.Claim(name), rig.Pod(name, name, corev1.PersistentVolumeFilesystem, "true"))
-	}, func(name string) {
-		pod := &corev1.Pod{}
-		idle.Await(name, pod, func() error {
-			if states := pod.Status.ContainerStatuses; len(states) == 0 || states[0].State.Terminated == nil {
-				return fmt.Errorf("pod %s has not run", name)
-			}
-			return nil
-		})
-	})
-	t.Logf("%d imports took %v; as many idle pods on new claims took %v; ratio %.2f", crowd, imports, floor, imports.Seconds()/floor.Seconds())
 }
 
 func TestSettledVolumesCauseNoWrites(t *testing.T) {

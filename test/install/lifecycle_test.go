@@ -90,7 +90,7 @@ func acrossTransfers(t *testing.T, upgrade func()) {
 }
 
 // removeManifest expects kubectl to be refused what the guard keeps, and nothing else.
-func removeManifest(t *testing.T) string {
+func removeManifest(t testing.TB) string {
 	t.Helper()
 	out, err := rig.Run(t, "", "kubectl", "delete", "-f", manifest(t), "--ignore-not-found", "--timeout", "2m")
 	for line := range strings.Lines(out) {
@@ -165,9 +165,7 @@ func TestRemovalAndReinstallByManifest(t *testing.T) {
 		expectRemoved(t, ns, disk)
 	}
 
-	began := time.Now()
 	applyManifest(t)
-	t.Logf("the install was ready after %s", time.Since(began).Round(100*time.Millisecond))
 	ns.Create(rig.DataVolume("clone", rig.CloneOf(ns.Name, "kept"), rig.Block))
 	ns.Succeeds("clone")
 	ns.Holds("clone", disk)

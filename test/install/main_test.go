@@ -19,16 +19,16 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-func manifest(t *testing.T) string { return rig.Path(t, "dist/decant.yaml") }
+func manifest(t testing.TB) string { return rig.Path(t, "dist/decant.yaml") }
 
 // kubectl runs in Decant's namespace.
-func kubectl(t *testing.T, args ...string) string {
+func kubectl(t testing.TB, args ...string) string {
 	t.Helper()
 	return rig.MustRun(t, "kubectl", append([]string{"-n", rig.InstallNamespace}, args...)...)
 }
 
 // awaitRollout returns once the new replicas serve both the webhooks and the aggregated API.
-func awaitRollout(t *testing.T) {
+func awaitRollout(t testing.TB) {
 	t.Helper()
 	kubectl(t, "rollout", "status", "deployment/decant", "--timeout", "2m")
 	kubectl(t, "wait", "--for", "condition=Available", "--timeout", "2m", "apiservice", "-l", "app.kubernetes.io/name=decant")
@@ -64,7 +64,7 @@ func withFlags(t *testing.T, flags ...string) {
 	awaitRollout(t)
 }
 
-func applyManifest(t *testing.T) {
+func applyManifest(t testing.TB) {
 	t.Helper()
 	rig.MustRun(t, "kubectl", "apply", "-f", manifest(t))
 	awaitRollout(t)
