@@ -63,7 +63,7 @@ func (i installation) start() (writes *atomic.Int64) {
 	mgr, err := manager.New(counted, options)
 	i.must(err)
 	i.must(config.Setup(mgr, "default"))
-	i.must(storageprofile.Setup(i.t.Context(), mgr))
+	i.must(storageprofile.Setup(mgr))
 	i.must(datasource.Setup(mgr))
 	ctx, stop := context.WithCancel(context.Background())
 	stopped := make(chan error)

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/decant-project/decant/certs"
@@ -14,7 +12,6 @@ import (
 	"github.com/decant-project/decant/pkg/controller/datasource"
 	"github.com/decant-project/decant/pkg/controller/datavolume"
 	"github.com/decant-project/decant/pkg/controller/internal/claimusers"
-	"github.com/decant-project/decant/pkg/controller/internal/index"
 	"github.com/decant-project/decant/pkg/controller/populate"
 	"github.com/decant-project/decant/pkg/controller/storageprofile"
 	"github.com/decant-project/decant/pkg/controller/transfer"
@@ -35,11 +32,6 @@ type Options struct {
 
 // Setup adds every reconciler to a manager that was made with ManagerOptions.
 func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
-	for _, kind := range []client.Object{&corev1.Pod{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &corev1.Event{}} {
-		if err := index.Ensure(ctx, mgr.GetCache(), kind); err != nil {
-			return err
-		}
-	}
 	users, err := claimusers.New(mgr)
 	if err != nil {
 		return err
@@ -50,7 +42,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 			Namespace: options.Namespace, WorkerImage: options.WorkerImage, Grants: options.Grants, Workers: options.Workers, Users: users,
 		}),
 		config.Setup(mgr, options.Namespace),
-		storageprofile.Setup(ctx, mgr),
+		storageprofile.Setup(mgr),
 		datasource.Setup(mgr),
 		transfer.Setup(ctx, mgr, users),
 	)

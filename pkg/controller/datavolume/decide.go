@@ -16,6 +16,7 @@ import (
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 	"github.com/decant-project/decant/pkg/controller/internal/index"
 	"github.com/decant-project/decant/pkg/controller/internal/request"
+	"github.com/decant-project/decant/pkg/controller/internal/unbound"
 	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
 )
 
@@ -248,9 +249,17 @@ func (p *plan) follows() bool {
 	case request.KindOf(p.volume) == "" && !record.Staged(p.claim):
 		p.standing = p.externalStanding()
 	case !begun:
-		p.standing = p.standingOf(cdiv1.Pending, hold.ClaimNew(p.claim.Name))
+		p.standing = p.standingOf(cdiv1.Pending, p.firstWait())
 	}
 	return true
+}
+
+// firstWait is what a claim with no record waits for. Saying now what the record will say spares a write.
+func (w *world) firstWait() *hold.Hold {
+	if routine := unbound.Routine(w.claim, w.class); routine != nil && request.KindOf(w.volume) != request.Clone {
+		return routine
+	}
+	return hold.ClaimNew(w.claim.Name)
 }
 
 // mirror shows on the DataVolume what was chosen for its claim.

@@ -235,3 +235,24 @@ func TestSuccessSpendsAGrant(t *testing.T) {
 		}
 	}
 }
+
+func TestAClaimWithNoRecordNamesItsProvisioner(t *testing.T) {
+	const routine, fresh = `Waiting for provisioner "csi" of storage class "fast" to make the volume`, `Claim "disk" has been made, and is next to be filled`
+	for name, tc := range map[string]struct {
+		edit edit
+		want string
+	}{
+		"an import":    {func(*world) {}, routine},
+		"no class":     {func(w *world) { w.class = nil }, fresh},
+		"a late class": {func(w *world) { w.class.VolumeBindingMode = new(storagev1.VolumeBindingWaitForFirstConsumer) }, fresh},
+		"a clone":      {cloning, fresh},
+	} {
+		w := newWorld(own)
+		w.claim.Spec.VolumeName, w.claim.Status = "", corev1.PersistentVolumeClaimStatus{}
+		w.class = &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "fast"}, Provisioner: "csi"}
+		tc.edit(w)
+		if got := decide(w, noon).standing.Message; got != tc.want {
+			t.Errorf("%s: %q", name, got)
+		}
+	}
+}

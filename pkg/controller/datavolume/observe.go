@@ -14,6 +14,7 @@ import (
 
 	"github.com/decant-project/decant/internal/claimspec"
 	"github.com/decant-project/decant/internal/names"
+	"github.com/decant-project/decant/internal/record"
 	"github.com/decant-project/decant/internal/settings"
 	"github.com/decant-project/decant/internal/sourceref"
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
@@ -93,7 +94,10 @@ func (r *reconciler) observeClaim(ctx context.Context, reader client.Reader, w *
 		return nil
 	}
 	if request.KindOf(w.volume) != "" && w.claim.Annotations[names.StaticVolumes] == "" {
-		return nil // The record on the claim says the rest.
+		if _, begun := record.Of(w.claim); !begun {
+			w.class, err = unbound.Class(ctx, reader, w.claim.Spec)
+		}
+		return err // The record on the claim says the rest.
 	}
 	if isBound(w.claim) {
 		if w.bound, err = depend.Find[corev1.PersistentVolume](ctx, reader, "", w.claim.Spec.VolumeName); err != nil {

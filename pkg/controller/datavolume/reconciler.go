@@ -19,6 +19,7 @@ import (
 	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
 	"github.com/decant-project/decant/pkg/controller/internal/change"
 	"github.com/decant-project/decant/pkg/controller/internal/depend"
+	"github.com/decant-project/decant/pkg/controller/internal/index"
 	"github.com/decant-project/decant/pkg/controller/internal/request"
 	"github.com/decant-project/decant/pkg/controller/internal/snapshots"
 	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
@@ -48,6 +49,7 @@ func Setup(mgr manager.Manager, options Options) error {
 	b := builder.ControllerManagedBy(mgr).Named("datavolume").
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrency, RateLimiter: change.Backoff()}).
 		For(&cdiv1.DataVolume{}).
+		WatchesRawSource(index.Source(mgr.GetCache(), &corev1.Pod{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &corev1.Event{})).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(measuredFor))
 	for _, kind := range []client.Object{
 		&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &corev1.Event{}, &corev1.ResourceQuota{}, &corev1.LimitRange{},

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/names"
@@ -34,7 +36,7 @@ func (r *reconciler) act(ctx context.Context, p *plan) error {
 	}
 	r.admit(p)
 	err := r.add(ctx, p)
-	if change.IsStale(err) || err == nil && p.yieldsToBinder() {
+	if change.IsStale(err) || err == nil && (p.yieldsToBinder() || p.saysNothingNew()) {
 		return err
 	}
 	if refused, ok := errors.AsType[refusal](err); ok && p.reports {
@@ -52,6 +54,9 @@ func (r *reconciler) act(ctx context.Context, p *plan) error {
 		err = failed
 	} else if failed != nil {
 		return failed
+	}
+	if r.sweeper.holds(p, r.workers.Held()) {
+		return err
 	}
 	return errors.Join(err, r.removeHelpers(ctx, p))
 }
@@ -149,28 +154,36 @@ func (p *plan) explain(refused refusal) {
 	}
 }
 
-// removeHelpers deletes what is no longer needed. A helper that outlived its
-// claim is deleted only if the API server agrees that the claim is gone.
+// removeHelpers deletes what is no longer needed, once each.
 func (r *reconciler) removeHelpers(ctx context.Context, p *plan) error {
-	var current *corev1.PersistentVolumeClaim
+	stored, _ := r.removed.LoadAndDelete(p.key)
+	earlier, _ := stored.([]types.UID)
+	var removed []types.UID
 	for _, object := range p.removes {
 		if object.GetDeletionTimestamp() != nil {
 			continue
 		}
-		if p.claim == nil || !p.madeForClaim(object) {
-			if current == nil {
-				current = &corev1.PersistentVolumeClaim{}
-				if err := r.live.Get(ctx, p.key, current); client.IgnoreNotFound(err) != nil {
-					return err
-				}
-			}
-			if object.GetLabels()[names.HelperFor] == string(current.UID) {
-				return change.ErrStale
+		if !slices.Contains(earlier, object.GetUID()) {
+			if err := r.removeHelper(ctx, p, object); err != nil {
+				return err
 			}
 		}
-		if err := change.Delete(ctx, r.client, object); err != nil {
-			return err
-		}
+		removed = append(removed, object.GetUID())
+		r.removed.Store(p.key, removed)
 	}
 	return nil
+}
+
+// removeHelper deletes a helper that outlived its claim only if the API server agrees that the claim is gone.
+func (r *reconciler) removeHelper(ctx context.Context, p *plan, object client.Object) error {
+	if p.claim == nil || !p.madeForClaim(object) {
+		var current corev1.PersistentVolumeClaim
+		if err := r.live.Get(ctx, p.key, &current); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		if object.GetLabels()[names.HelperFor] == string(current.UID) {
+			return change.ErrStale
+		}
+	}
+	return change.Delete(ctx, r.client, object)
 }

@@ -407,3 +407,23 @@ func TestMessagesSpeakOfTheUsersObjects(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestRestartsAreCounted(t *testing.T) {
+	for name, tc := range map[string]struct {
+		state        corev1.ContainerState
+		before, want types.UID
+		restarts     int32
+	}{
+		"the first starts": {corev1.ContainerState{}, "", "", 0},
+		"the first runs":   {runs, "", "import", 0},
+		"the first failed": {failed(fault.Transient), "", "import", 0},
+		"the same runs on": {runs, "import", "import", 0},
+		"a second starts":  {corev1.ContainerState{}, "earlier", "import", 1},
+	} {
+		w := newWorld(staged, withPod(worker.Import, tc.state))
+		w.stored.Worker = tc.before
+		if got := decide(w, noon).record; got.Worker != tc.want || got.Restarts != tc.restarts {
+			t.Errorf("%s: worker %q after %d restarts", name, got.Worker, got.Restarts)
+		}
+	}
+}

@@ -62,6 +62,9 @@ type reconciler struct {
 	progress        progress.Poller
 	// keyed holds, for each claim, the starting pods whose Secrets have been made.
 	keyed sync.Map
+	// removed holds, for each claim, the helpers that have been deleted and are still in the cache.
+	removed sync.Map
+	sweeper sweeper
 
 	// leading ends when this replica stops leading. It and queue are set before the first reconcile.
 	leading context.Context
@@ -81,6 +84,7 @@ func Setup(mgr manager.Manager, options Options) error {
 		Watches(&corev1.PersistentVolumeClaim{}, helped).
 		Watches(&corev1.Pod{}, helped).
 		WatchesRawSource(snapshots.Watch(mgr, &snapshotv1.VolumeSnapshot{}, helped)).
+		WatchesRawSource(index.Source(mgr.GetCache(), &corev1.Pod{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &corev1.Event{})).
 		WatchesRawSource(source.Func(r.start)).
 		WatchesRawSource(options.Users.Source(r.concernedBy))
 	for _, kind := range []client.Object{

@@ -66,12 +66,7 @@ func (p *plan) starting(trouble *hold.Hold) bool {
 
 // attend follows the worker that writes to the target, and reports whether it has filled it.
 func (p *plan) attend(pod *corev1.Pod) bool {
-	if pod.UID != p.record.Worker && pod.DeletionTimestamp == nil {
-		if p.record.Worker != "" {
-			p.record.Restarts++
-		}
-		p.record.Worker, p.record.Progress = pod.UID, ""
-	}
+	p.noteWorker(pod)
 	result := workerpod.Ended(pod)
 	switch {
 	case !workerpod.Mounts(pod, p.target()):
@@ -94,6 +89,19 @@ func (p *plan) attend(pod *corev1.Pod) bool {
 		return p.running()
 	}
 	return p.starting(p.whyNotRunning(pod))
+}
+
+// noteWorker counts restarts. The first worker is noted once it has run, when there is a status to write anyway.
+func (p *plan) noteWorker(pod *corev1.Pod) {
+	switch {
+	case pod.UID == p.record.Worker || pod.DeletionTimestamp != nil:
+		return
+	case p.record.Worker != "":
+		p.record.Restarts++
+	case !workerpod.Running(pod) && workerpod.Ended(pod) == nil:
+		return
+	}
+	p.record.Worker, p.record.Progress = pod.UID, ""
 }
 
 // needsNewKeys reports whether a worker must make way for one under a later CA. Keys

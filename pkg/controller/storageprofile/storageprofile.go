@@ -31,10 +31,7 @@ type reconciler struct {
 }
 
 // Setup adds the controller.
-func Setup(ctx context.Context, mgr manager.Manager) error {
-	if err := index.Ensure(ctx, mgr.GetCache(), &corev1.PersistentVolume{}); err != nil {
-		return err
-	}
+func Setup(mgr manager.Manager) error {
 	r := &reconciler{client: mgr.GetClient()}
 	return builder.ControllerManagedBy(mgr).Named("storageprofile").
 		For(&cdiv1.StorageProfile{}).
@@ -42,6 +39,7 @@ func Setup(ctx context.Context, mgr manager.Manager) error {
 		Watches(&corev1.PersistentVolume{}, r.reads.Handler()).
 		Watches(snapshots.CRD(), r.reads.Handler()).
 		WatchesRawSource(snapshots.Watch(mgr, &snapshotv1.VolumeSnapshotClass{}, r.reads.Handler())).
+		WatchesRawSource(index.Source(mgr.GetCache(), &corev1.PersistentVolume{})).
 		Complete(r)
 }
 

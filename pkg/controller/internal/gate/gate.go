@@ -73,6 +73,13 @@ func (g *Gate) Leave(key types.NamespacedName) {
 	}
 }
 
+// Held returns the number of places that are taken.
+func (g *Gate) Held() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.holders)
+}
+
 // serve fills the free places. The caller is awake already.
 func (g *Gate) serve(caller types.NamespacedName) {
 	for len(g.lines) > 0 && (g.limit <= 0 || len(g.holders) < g.limit) {

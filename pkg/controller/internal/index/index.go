@@ -10,8 +10,11 @@ import (
 	snapshotv1 "github.com/kubernetes-csi/external-snapshotter/client/v8/apis/volumesnapshot/v1"
 	corev1 "k8s.io/api/core/v1"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/decant-project/decant/internal/names"
 	"github.com/decant-project/decant/internal/record"
@@ -42,6 +45,19 @@ var table = map[reflect.Type]map[string]client.IndexerFunc{
 
 // For returns the indexes of the object's kind, by name.
 func For(kind client.Object) map[string]client.IndexerFunc { return table[reflect.TypeOf(kind)] }
+
+// Source makes a controller wait for the indexes of these kinds. An index fills
+// the cache with its kind, so adding it only now keeps a replica small until it leads.
+func Source(to cache.Cache, kinds ...client.Object) source.Source {
+	return source.Func(func(ctx context.Context, _ workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		for _, kind := range kinds {
+			if err := Ensure(ctx, to, kind); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
 
 var ensuring sync.Mutex
 

@@ -70,6 +70,14 @@ func Explain(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass,
 	return hold.Provisioning(className, class.Provisioner)
 }
 
+// Routine returns the wait that a claim begins with if its provisioner is asked at once, or else nil.
+func Routine(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) *hold.Hold {
+	if class == nil || class.Provisioner == names.NoProvisioner || Late(claim, class) || claim.Spec.VolumeName != "" || claim.Spec.Selector != nil {
+		return nil
+	}
+	return hold.Provisioning(class.Name, class.Provisioner)
+}
+
 // Picked reports whether Kubernetes chose a volume that was already there for its claim. It does so with no regard for the claim's data source.
 func Picked(volume *corev1.PersistentVolume) bool {
 	_, picked := volume.Annotations["pv.kubernetes.io/bound-by-controller"]

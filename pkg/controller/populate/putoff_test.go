@@ -6,8 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/decant-project/decant/internal/names"
+	cdiv1 "github.com/decant-project/decant/pkg/apis/core/v1beta1"
+	"github.com/decant-project/decant/pkg/controller/internal/hold"
+	"github.com/decant-project/decant/pkg/controller/internal/request"
 	"github.com/decant-project/decant/pkg/worker"
 )
 
@@ -37,6 +41,38 @@ func TestYieldsToBinder(t *testing.T) {
 		p := decide(newWorld(tc.edits...), noon)
 		if got := p.yieldsToBinder(); got != tc.want || got && (p.recheck <= 0 || p.recheck > binderPatience) {
 			t.Errorf("%s: got %v, and a recheck after %v", name, got, p.recheck)
+		}
+	}
+}
+
+func TestSaysNothingNew(t *testing.T) {
+	waiting := func(edits ...edit) *plan {
+		w := newWorld()
+		w.claim.CreationTimestamp, w.request.Volume = metav1.NewTime(noon.Add(-5*time.Second)), &cdiv1.DataVolume{}
+		staged(w)
+		w.stage().Spec.VolumeName, w.stage().Status, w.stageVolume = "", corev1.PersistentVolumeClaimStatus{}, nil
+		for _, edit := range edits {
+			edit(w)
+		}
+		return decide(w, noon)
+	}
+	if p := waiting(); !p.saysNothingNew() || p.recheck != routinePatience-5*time.Second {
+		t.Errorf("%q is written at once, or looked at again after %v", p.record.Message, p.recheck)
+	}
+	for name, edit := range map[string]edit{
+		"a slow provisioner": func(w *world) { w.claim.CreationTimestamp = metav1.NewTime(noon.Add(-routinePatience)) },
+		"a failed provisioner": func(w *world) {
+			w.warnings = map[types.UID]*corev1.Event{"stage": {Reason: hold.ProvisioningFailed, Message: "full"}}
+		},
+		"a volume":          func(w *world) { w.stageVolume = bind(w.stage()) },
+		"an earlier record": func(w *world) { w.begun = true },
+		"no DataVolume":     func(w *world) { w.request.Volume = nil },
+		"an upload":         func(w *world) { w.request.Kind = request.Upload },
+		"no class":          func(w *world) { w.class = nil },
+		"a late class":      late,
+	} {
+		if p := waiting(edit); p.saysNothingNew() {
+			t.Errorf("with %s, %q is not written", name, p.record.Message)
 		}
 	}
 }
