@@ -59,7 +59,7 @@ func (i installation) start() (writes *atomic.Int64) {
 	counted := rest.CopyConfig(i.Config)
 	counted.Wrap(func(next http.RoundTripper) http.RoundTripper { return countWrites{next, writes} })
 	options := controller.ManagerOptions("default")
-	options.Controller.SkipNameValidation = new(true)
+	options.Controller.SkipNameValidation, options.Controller.RecoverPanic = new(true), new(false)
 	mgr, err := manager.New(counted, options)
 	i.must(err)
 	i.must(config.Setup(mgr, "default"))

@@ -68,7 +68,7 @@ func (p *process) live(running context.Context, c cluster) error {
 		return &link{process: p, next: next, alive: alive, kill: kill}
 	})
 	options := controller.ManagerOptions(sim.InstallNamespace)
-	options.Controller.SkipNameValidation = new(true)
+	options.Controller.SkipNameValidation, options.Controller.RecoverPanic = new(true), new(false)
 	mgr, err := manager.New(config, options)
 	if err == nil {
 		err = controller.Setup(alive, mgr, controller.Options{Namespace: sim.InstallNamespace, WorkerImage: "worker", Grants: c.keys, Workers: c.workers})

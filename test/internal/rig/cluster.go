@@ -97,12 +97,12 @@ func Connect(t testing.TB) *Cluster {
 	return cluster
 }
 
-// Main runs a package's tests, and then fails if anything that they made outlives its
-// namespace. After long tests it also checks that Decant keeps still for a minute.
+// Main runs a package's tests, and then fails if anything that they made outlives its namespace,
+// or the server has panicked. After long tests it also checks that Decant keeps still for a minute.
 func Main(m *testing.M) {
 	code := m.Run()
 	if code == 0 && namespaces.Load() > 0 {
-		err := poll(Patience, leftovers)
+		err := errors.Join(poll(Patience, leftovers), panics())
 		if err == nil && long.Enabled() {
 			err = Idle(time.Minute)
 		}

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"io"
 	"net/http"
 	"os/exec"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -63,14 +65,36 @@ func (c *Cluster) AskReplica(t testing.TB, pod corev1.Pod, method, portAndPath, 
 }
 
 // ServerLogs returns what the running server pods have logged.
-func (c *Cluster) ServerLogs(t testing.TB) (logs string) {
+func (c *Cluster) ServerLogs(t testing.TB) string {
 	t.Helper()
-	servers, err := c.Servers()
+	logs, err := c.serverLogs()
 	Must(t, err)
+	return logs
+}
+
+func (c *Cluster) serverLogs() (logs string, err error) {
+	servers, err := c.Servers()
 	for _, pod := range servers {
 		text, err := c.Clientset.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(ctx)
-		Must(t, err)
+		if err != nil {
+			return "", err
+		}
 		logs += string(text)
 	}
-	return logs
+	return logs, err
+}
+
+// panics returns the first panic that a running server has recovered from, which a retry may have hidden from the tests.
+func panics() error {
+	cluster, err := admin()
+	if err != nil {
+		return err
+	}
+	logs, err := cluster.serverLogs()
+	for line := range strings.Lines(logs) {
+		if strings.Contains(line, "Observed a panic") {
+			return errors.New(line)
+		}
+	}
+	return err
 }
