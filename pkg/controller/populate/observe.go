@@ -33,6 +33,11 @@ func (r *reconciler) observe(ctx context.Context, key types.NamespacedName, clai
 	if err := r.observeHelpers(ctx, w); err != nil || claim == nil || claim.DeletionTimestamp != nil || index.IsHelper(claim) {
 		return w, err
 	}
+	var quotas corev1.ResourceQuotaList
+	if err := r.client.List(ctx, &quotas, client.InNamespace(key.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return w, err
+	}
+	w.rationed = len(quotas.Items) > 0
 	if w.stored, w.begun = record.Of(claim); record.Full(claim) && (!w.begun || w.stored.Phase == cdiv1.Succeeded) {
 		return w, nil
 	}

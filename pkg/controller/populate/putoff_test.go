@@ -68,6 +68,7 @@ func TestSaysNothingNew(t *testing.T) {
 		"an earlier record": func(w *world) { w.begun = true },
 		"no DataVolume":     func(w *world) { w.request.Volume = nil },
 		"an upload":         func(w *world) { w.request.Kind = request.Upload },
+		"a quota":           func(w *world) { w.rationed = true },
 		"no class":          func(w *world) { w.class = nil },
 		"a late class":      late,
 	} {

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/decant-project/decant/internal/record"
+	"github.com/decant-project/decant/pkg/controller/internal/workerpod"
 	"github.com/decant-project/decant/pkg/worker"
 )
 
@@ -27,7 +28,7 @@ type sweeper struct {
 // holds reports whether the plan's removals wait for a sweep, while this many workers run.
 func (s *sweeper) holds(p *plan, workers int) bool {
 	stored, waiting := s.due.LoadAndDelete(p.key)
-	if !p.tidiesImport() || !waiting && workers <= sweepCrowd {
+	if !waiting && workers <= sweepCrowd || p.rationed || !p.tidiesImport() {
 		return false
 	}
 	due, _ := stored.(time.Time)
@@ -44,6 +45,9 @@ func (s *sweeper) holds(p *plan, workers int) bool {
 // tidiesImport reports whether the plan removes only what a finished import has left, which gives nobody access to anything.
 func (p *plan) tidiesImport() bool {
 	foreign := func(object client.Object) bool { return object.GetNamespace() != p.key.Namespace }
-	return len(p.removes) > 0 && p.claim != nil && p.claim.DeletionTimestamp == nil && record.Full(p.claim) &&
-		p.pod(worker.Import) != nil && !slices.ContainsFunc(p.removes, foreign)
+	importer := func(object client.Object) bool {
+		return workerpod.KindOf(object) == worker.Import && p.madeForClaim(object)
+	}
+	return p.claim != nil && p.claim.DeletionTimestamp == nil && record.Full(p.claim) &&
+		slices.ContainsFunc(p.removes, importer) && !slices.ContainsFunc(p.removes, foreign)
 }

@@ -20,10 +20,12 @@ func TestACrowdIsSweptTogether(t *testing.T) {
 	if p := finishedImport(3 * time.Second); !s.holds(p, sweepCrowd+1) || p.recheck != sweepPeriod-3*time.Second {
 		t.Fatalf("the helpers go at once, or are looked at again after %v", p.recheck)
 	}
-	if !s.holds(finishedImport(sweepPeriod-time.Second), 0) {
+	// Once success is recorded, neither the request nor the volume is read again.
+	recorded := func(w *world) { w.request, w.volume, w.stageVolume, w.class = nil, nil, nil, nil }
+	if !s.holds(finishedImport(sweepPeriod-time.Second, recorded), 0) {
 		t.Error("they go before the sweep")
 	}
-	if s.holds(finishedImport(sweepPeriod+time.Second), sweepCrowd+1) {
+	if s.holds(finishedImport(sweepPeriod+time.Second, recorded), sweepCrowd+1) {
 		t.Error("a reconcile that is late misses the sweep")
 	}
 	for key := range s.due.Range {
@@ -38,6 +40,7 @@ func TestOnlyAFinishedImportWaitsForASweep(t *testing.T) {
 	}
 	for name, edit := range map[string]edit{
 		"a deleted claim":   func(w *world) { w.claim.DeletionTimestamp = &metav1.Time{Time: noon} },
+		"a quota":           func(w *world) { w.rationed = true },
 		"no claim":          func(w *world) { w.claim = nil },
 		"another namespace": func(w *world) { w.stage().Namespace = "images" },
 		"no import":         func(w *world) { w.helpers = w.helpers[:1] },

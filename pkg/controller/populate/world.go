@@ -37,6 +37,9 @@ type world struct {
 	claim *corev1.PersistentVolumeClaim
 	// helpers are all objects that were made for a claim of this name, now or earlier.
 	helpers []client.Object
+	// rationed is whether the claim's namespace has a quota. Others' room there depends on
+	// this claim's record and helpers, so neither is put off.
+	rationed bool
 
 	// The rest is read only for a claim that may need work.
 	stored  record.Record
