@@ -1,5 +1,5 @@
 // Package claimusers knows which unfinished pods use a claim. It watches every
-// pod in the cluster, and keeps at most a kilobyte of each.
+// pod in the cluster, and keeps little of each but its claims.
 package claimusers
 
 import (
