@@ -65,6 +65,7 @@ func measurePace(b *testing.B, volumes []*cdiv1.DataVolume, ns *rig.Namespace, o
 	for _, watched := range append(others, ns) {
 		tallies = append(tallies, tally(watched))
 	}
+	rig.MustRun(b, "sync") // What was written before must not share the disk.
 	began := time.Now()
 	for _, volume := range volumes {
 		ns.Create(volume)
