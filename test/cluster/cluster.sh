@@ -66,8 +66,19 @@ credentials() {
 	mv "$STATE/super-admin.conf" "$KUBECONFIG"
 }
 
-# Offers a version 2 cgroup's controllers to its children.
-delegate() { sed 's/[a-z_]\+/+&/g' "$1/cgroup.controllers" >"$1/cgroup.subtree_control"; }
+# Offers the top version 2 cgroup's controllers to its children. Only the machine's root, which has no
+# type, may hold processes meanwhile. Those of a container's top move one level down, under the same limits.
+delegate() {
+	local top=/sys/fs/cgroup pid
+	if [[ -e $top/cgroup.type ]]; then
+		mkdir -p $top/init
+		for pid in $(<$top/cgroup.procs); do
+			echo "$pid" 2>/dev/null >$top/init/cgroup.procs || true # It may have ended.
+		done
+	fi
+	sed 's/[a-z_]\+/+&/g' $top/cgroup.controllers >$top/cgroup.subtree_control ||
+		fail "cannot enable the controllers of $top: in a container, it must be writable and hold no outside process"
+}
 
 # Moves this process into a new cgroup, under which all pods will live, and notes it for 'down'.
 own_cgroup() {
@@ -75,8 +86,6 @@ own_cgroup() {
 	local dirs=("/sys/fs/cgroup/$name")
 	if cgroup_v1; then
 		mapfile -t dirs < <(awk -F: -v name="$name" '$1 != 0 {sub("name=", "", $2); print "/sys/fs/cgroup/" $2 $3 "/" name}' /proc/self/cgroup)
-	else
-		delegate /sys/fs/cgroup
 	fi
 	for dir in "${dirs[@]}"; do
 		mkdir -p "$dir"
@@ -98,9 +107,7 @@ isolate() {
 		done
 	else
 		mount -t cgroup2 cgroup2 /sys/fs/cgroup
-		mkdir -p /sys/fs/cgroup/init
-		echo $$ >/sys/fs/cgroup/init/cgroup.procs
-		delegate /sys/fs/cgroup
+		delegate
 	fi
 	mount -t tmpfs tmpfs /run
 	# The kubelet rewrites these machine-wide settings: give it private stand-ins.
@@ -226,6 +233,7 @@ up() {
 	down
 	# On most machines the bridge's firewall settings come with this module.
 	[[ -d /proc/sys/net/bridge ]] || modprobe br_netfilter
+	cgroup_v1 || delegate
 	mkdir -p "$STATE/log"
 	touch "$STATE/cgroups"
 	setsid unshare --net --mount --pid --fork --mount-proc "$SELF" enter "$STATE" </dev/null >"$STATE/log/init.log" 2>&1 &
