@@ -244,7 +244,6 @@ func (p *plan) follows() bool {
 	switch {
 	case p.claim.DeletionTimestamp != nil:
 		p.standing = p.standingOf(cdiv1.Pending, hold.ClaimDeleting(p.claim.Name))
-	case begun && p.awaitsVerdict(stored):
 	case begun && stored.Phase != cdiv1.Succeeded:
 		p.standing = &standing{Status: stored.Status, progress: stored.Progress, restarts: stored.Restarts, claim: p.claim}
 	case request.KindOf(p.volume) == "" && !record.Staged(p.claim):
@@ -253,13 +252,6 @@ func (p *plan) follows() bool {
 		p.standing = p.standingOf(cdiv1.Pending, p.firstWait())
 	}
 	return true
-}
-
-// awaitsVerdict reports whether a staged claim has bound while its record still tells of the work.
-// The next record says whether that is a success or the wrong volume, and one write then shows both.
-func (w *world) awaitsVerdict(stored record.Record) bool {
-	return record.Staged(w.claim) && isBound(w.claim) && stored.Phase == w.volume.Status.Phase &&
-		stored.Phase != cdiv1.Pending && stored.Phase != cdiv1.Failed
 }
 
 // firstWait is what a claim with no record waits for. Saying now what the record will say spares a write.

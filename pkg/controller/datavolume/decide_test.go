@@ -256,29 +256,3 @@ func TestAClaimWithNoRecordNamesItsProvisioner(t *testing.T) {
 		}
 	}
 }
-
-func TestAStagedClaimsBindingIsShownWithItsVerdict(t *testing.T) {
-	staged := func(w *world) {
-		w.claim.Spec.DataSourceRef = &corev1.TypedObjectReference{APIGroup: new(cdiv1.SchemeGroupVersion.Group), Kind: "DataVolume", Name: "disk"}
-	}
-	unbound := func(w *world) { staged(w); w.claim.Spec.VolumeName, w.claim.Status.Phase = "", corev1.ClaimPending }
-	for name, tc := range map[string]struct {
-		claim         edit
-		shown, stored cdiv1.DataVolumePhase
-		reports       bool
-	}{
-		"no verdict yet":   {staged, cdiv1.ImportInProgress, cdiv1.ImportInProgress, false},
-		"a success":        {staged, cdiv1.ImportInProgress, cdiv1.Succeeded, true},
-		"the wrong volume": {staged, cdiv1.Pending, cdiv1.Pending, true},
-		"a failure":        {staged, cdiv1.Failed, cdiv1.Failed, true},
-		"a later phase":    {staged, cdiv1.ImportScheduled, cdiv1.ImportInProgress, true},
-		"work under way":   {unbound, cdiv1.ImportInProgress, cdiv1.ImportInProgress, true},
-		"direct mode":      {func(*world) {}, cdiv1.ImportInProgress, cdiv1.ImportInProgress, true},
-	} {
-		w := newWorld(own, tc.claim, recorded(tc.stored))
-		w.volume.Status.Phase = tc.shown
-		if got := decide(w, noon).standing; (got != nil) != tc.reports || got != nil && got.Phase != tc.stored {
-			t.Errorf("%s: %+v", name, got)
-		}
-	}
-}

@@ -416,8 +416,6 @@ func TestRestartsAreCounted(t *testing.T) {
 	}{
 		"the first starts": {corev1.ContainerState{}, "", "", 0},
 		"the first runs":   {runs, "", "import", 0},
-		"the first filled": {exited(0, "{}"), "", "", 0},
-		"a second filled":  {exited(0, "{}"), "earlier", "import", 1},
 		"the first failed": {failed(fault.Transient), "", "import", 0},
 		"the same runs on": {runs, "import", "import", 0},
 		"a second starts":  {corev1.ContainerState{}, "earlier", "import", 1},

@@ -66,8 +66,8 @@ func (p *plan) starting(trouble *hold.Hold) bool {
 
 // attend follows the worker that writes to the target, and reports whether it has filled it.
 func (p *plan) attend(pod *corev1.Pod) bool {
+	p.noteWorker(pod)
 	result := workerpod.Ended(pod)
-	p.noteWorker(pod, result)
 	switch {
 	case !workerpod.Mounts(pod, p.target()):
 		p.remove(pod)
@@ -91,14 +91,14 @@ func (p *plan) attend(pod *corev1.Pod) bool {
 	return p.starting(p.whyNotRunning(pod))
 }
 
-// noteWorker counts restarts. The first worker is noted once it runs or fails, when there is a status to write anyway.
-func (p *plan) noteWorker(pod *corev1.Pod, result *worker.Result) {
+// noteWorker counts restarts. The first worker is noted once it has run, when there is a status to write anyway.
+func (p *plan) noteWorker(pod *corev1.Pod) {
 	switch {
 	case pod.UID == p.record.Worker || pod.DeletionTimestamp != nil:
 		return
 	case p.record.Worker != "":
 		p.record.Restarts++
-	case result == nil && !workerpod.Running(pod), result != nil && result.Failure == nil:
+	case !workerpod.Running(pod) && workerpod.Ended(pod) == nil:
 		return
 	}
 	p.record.Worker, p.record.Progress = pod.UID, ""
