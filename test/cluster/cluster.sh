@@ -41,7 +41,11 @@ inside() {
 }
 
 cgroup_v1() { grep -q '^[1-9]' /proc/self/cgroup; }
-daemon() { "$@" >"$STATE/log/$1.log" 2>&1 & }
+
+daemon() {
+	"$@" >"$STATE/log/$1.log" 2>&1 &
+	echo $! >"/run/$1.pid"
+}
 
 # respawn is daemon for a program that is started again whenever it ends.
 respawn() {

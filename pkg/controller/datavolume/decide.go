@@ -162,7 +162,7 @@ func withoutOwner(owners []metav1.OwnerReference, owner client.Object) []metav1.
 	return slices.DeleteFunc(owners, func(ref metav1.OwnerReference) bool { return ref.UID == owner.GetUID() })
 }
 
-// estranged is a claim of the same name that is not this DataVolume's to fill. It is never touched.
+// estranged is a claim of the same name that is not this DataVolume's to fill. Decant neither fills nor deletes it.
 func (p *plan) estranged() bool {
 	owner := metav1.GetControllerOfNoCopy(p.claim)
 	switch {
@@ -170,6 +170,8 @@ func (p *plan) estranged() bool {
 		return false
 	case p.claim.DeletionTimestamp != nil:
 		return p.hold(hold.ClaimDeleting(p.claim.Name))
+	case p.isForerunner(owner):
+		return p.awaitCollector()
 	case owner != nil && owner.UID != p.volume.UID:
 		return p.hold(hold.ClaimOwned(p.claim.Name, owner.Kind, owner.Name))
 	case owner != nil && p.mayAdopt() && p.claim.Spec.VolumeName != "" && !record.Unfinished(p.claim) && p.volume.Status.Phase == cdiv1.PhaseUnset:

@@ -41,6 +41,8 @@ var states = map[string]struct {
 		`Claim "disk" already exists and was not made for this DataVolume, so it is left as it is: delete it, or annotate the DataVolume with cdi.kubevirt.io/allowClaimAdoption=true to take it over with its data`},
 	"ClaimOwned": {hold.ClaimOwned("disk", "StatefulSet", "db"), "ErrResourceExists",
 		`Claim "disk" already exists and belongs to another StatefulSet "db": this DataVolume goes on once that claim is gone or has no controller`},
+	"ClaimOfForerunner": {hold.ClaimOfForerunner("disk"), "ErrResourceExists",
+		`Claim "disk" already exists and belongs to an earlier DataVolume of this name, which was deleted: this one goes on once Kubernetes has deleted that claim too`},
 	"ClaimHalfFull": {hold.ClaimHalfFull("disk"), "ErrResourceExists",
 		`Claim "disk" already exists, but the transfer into it has not finished, so it is not taken over: delete the claim, unless that transfer is still running`},
 	"ClaimDeleting": {hold.ClaimDeleting("disk"), "Pending",

@@ -41,6 +41,12 @@ func ClaimOwned(claim, kind, owner string) *Hold {
 		"this DataVolume goes on once that claim is gone or has no controller", claim, kind, owner)
 }
 
+// ClaimOfForerunner is the claim of a deleted DataVolume of the same name.
+func ClaimOfForerunner(claim string) *Hold {
+	return warn(resourceExists, resourceExists, "Claim %q already exists and belongs to an earlier DataVolume of this name, which was deleted: "+
+		"this one goes on once Kubernetes has deleted that claim too", claim)
+}
+
 // ClaimHalfFull is a claim that could be adopted, had its transfer finished.
 func ClaimHalfFull(claim string) *Hold {
 	return warn(resourceExists, resourceExists, "Claim %q already exists, but the transfer into it has not finished, so it is not taken over: "+

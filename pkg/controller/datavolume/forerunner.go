@@ -1,0 +1,36 @@
+package datavolume
+
+import (
+	"math/bits"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decant-project/decant/pkg/controller/internal/hold"
+)
+
+// collectorPatience is how long Kubernetes has to delete a forerunner's claim before its first reminder.
+const collectorPatience = 10 * time.Second
+
+// isForerunner reports whether owner was a DataVolume of this name, and so must be gone.
+func (w *world) isForerunner(owner *metav1.OwnerReference) bool {
+	own := w.ownerReference()
+	return owner != nil && owner.APIVersion == own.APIVersion && owner.Kind == own.Kind && owner.Name == own.Name && owner.UID != own.UID
+}
+
+// awaitCollector waits for Kubernetes to delete the claim of a forerunner.
+//
+// A garbage collector that has no watch while an object is deleted and made again
+// sees only an update, and keeps the first one's dependents. It looks an owner up
+// again when a reference stops blocking that owner's deletion. The flag means
+// nothing once the owner is gone, so it is switched at doubling intervals.
+func (p *plan) awaitCollector() bool {
+	waited := max(0, p.now.Sub(p.volume.CreationTimestamp.Time))
+	round := bits.Len64(uint64(waited / collectorPatience))
+	p.recheck = collectorPatience<<round - waited
+	if round > 0 {
+		p.editedClaim = p.claim.DeepCopy()
+		metav1.GetControllerOfNoCopy(p.editedClaim).BlockOwnerDeletion = new(round%2 == 0)
+	}
+	return p.hold(hold.ClaimOfForerunner(p.claim.Name))
+}
