@@ -9,8 +9,12 @@ import (
 	"github.com/decant-project/decant/pkg/controller/internal/hold"
 )
 
-// collectorPatience is how long Kubernetes has to delete a forerunner's claim before its first reminder.
-const collectorPatience = 10 * time.Second
+const (
+	// collectorPatience is how long Kubernetes has to delete a forerunner's claim before its first reminder.
+	collectorPatience = 10 * time.Second
+	// collectorInterval is the longest time between two reminders.
+	collectorInterval = 16 * collectorPatience
+)
 
 // isForerunner reports whether owner was a DataVolume of this name, and so must be gone.
 func (w *world) isForerunner(owner *metav1.OwnerReference) bool {
@@ -23,14 +27,22 @@ func (w *world) isForerunner(owner *metav1.OwnerReference) bool {
 // A garbage collector that has no watch while an object is deleted and made again
 // sees only an update, and keeps the first one's dependents. It looks an owner up
 // again when a reference stops blocking that owner's deletion. The flag means
-// nothing once the owner is gone, so it is switched at doubling intervals.
+// nothing once the owner is gone, so it is switched at growing intervals.
 func (p *plan) awaitCollector() bool {
-	waited := max(0, p.now.Sub(p.volume.CreationTimestamp.Time))
-	round := bits.Len64(uint64(waited / collectorPatience))
-	p.recheck = collectorPatience<<round - waited
+	round, next := reminders(max(0, p.now.Sub(p.volume.CreationTimestamp.Time)))
+	p.recheck = next
 	if round > 0 {
 		p.editedClaim = p.claim.DeepCopy()
 		metav1.GetControllerOfNoCopy(p.editedClaim).BlockOwnerDeletion = new(round%2 == 0)
 	}
 	return p.hold(hold.ClaimOfForerunner(p.claim.Name))
+}
+
+// reminders returns how many reminders fall within waited, and how soon the next is due.
+func reminders(waited time.Duration) (round int, next time.Duration) {
+	round = bits.Len64(uint64(min(waited, collectorInterval-1) / collectorPatience))
+	if waited < collectorInterval {
+		return round, collectorPatience<<round - waited
+	}
+	return round + int(waited/collectorInterval), collectorInterval - waited%collectorInterval
 }

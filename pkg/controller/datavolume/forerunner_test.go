@@ -27,7 +27,11 @@ func TestTheCollectorIsRemindedOfAForerunnersClaim(t *testing.T) {
 		{10 * time.Second, 10 * time.Second, false},
 		{25 * time.Second, 15 * time.Second, true},
 		{time.Minute, 20 * time.Second, false},
-		{time.Hour, 1520 * time.Second, false},
+		{159 * time.Second, time.Second, true},
+		{160 * time.Second, 160 * time.Second, false},
+		{320 * time.Second, 160 * time.Second, true},
+		{480 * time.Second, 160 * time.Second, false},
+		{24 * time.Hour, 160 * time.Second, true},
 	} {
 		w := newWorld(forerunners, recorded(cdiv1.Succeeded))
 		p := decide(w, w.volume.CreationTimestamp.Add(tc.waited))
