@@ -42,7 +42,7 @@ var states = map[string]struct {
 	"ClaimOwned": {hold.ClaimOwned("disk", "StatefulSet", "db"), "ErrResourceExists",
 		`Claim "disk" already exists and belongs to another StatefulSet "db": this DataVolume goes on once that claim is gone or has no controller`},
 	"ClaimOfForerunner": {hold.ClaimOfForerunner("disk"), "ErrResourceExists",
-		`Claim "disk" already exists and belongs to an earlier DataVolume of this name, which was deleted: this one goes on once that claim is gone. Kubernetes deletes it unless it has another owner; if it stays and you do not need its data, delete it`},
+		`Claim "disk" already exists and belongs to an earlier DataVolume of this name, which was deleted: this one goes on once that claim is gone. Kubernetes normally deletes it; if it stays, delete it yourself. To keep its data, remove that owner reference now`},
 	"ClaimHalfFull": {hold.ClaimHalfFull("disk"), "ErrResourceExists",
 		`Claim "disk" already exists, but the transfer into it has not finished, so it is not taken over: delete the claim, unless that transfer is still running`},
 	"ClaimDeleting": {hold.ClaimDeleting("disk"), "Pending",

@@ -44,7 +44,8 @@ func ClaimOwned(claim, kind, owner string) *Hold {
 // ClaimOfForerunner is the claim of a deleted DataVolume of the same name.
 func ClaimOfForerunner(claim string) *Hold {
 	return warn(resourceExists, resourceExists, "Claim %q already exists and belongs to an earlier DataVolume of this name, which was deleted: "+
-		"this one goes on once that claim is gone. Kubernetes deletes it unless it has another owner; if it stays and you do not need its data, delete it", claim)
+		"this one goes on once that claim is gone. Kubernetes normally deletes it; if it stays, delete it yourself. "+
+		"To keep its data, remove that owner reference now", claim)
 }
 
 // ClaimHalfFull is a claim that could be adopted, had its transfer finished.
